@@ -1,0 +1,166 @@
+package schemas
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/assay/assay/schemas/internal/avro"
+)
+
+// maxAvroNodes bounds a schema with every use of a name written out, which is
+// how its columns are printed.
+const maxAvroNodes = 1 << 20
+
+// AvroSchema is a parsed Avro schema of a record. It never changes.
+type AvroSchema struct {
+	root        *avro.Node // a record, or a union with one
+	text        string
+	fingerprint uint64
+	// fromRegistry rules out bare bytes: a registry's writers name their schema.
+	fromRegistry bool
+}
+
+// ParseAvro reads a schema, such as the content of an .avsc file. A list of
+// named types is taken as definitions for the last of them.
+func ParseAvro(text string) (*AvroSchema, error) {
+	root, err := new(avro.Parser).Parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("invalid Avro schema: %w", err)
+	}
+	s := newAvroSchema(root)
+	if err := s.usable(); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func newAvroSchema(root *avro.Node) *AvroSchema {
+	return &AvroSchema{root: root, text: root.JSON(), fingerprint: root.Fingerprint()}
+}
+
+// usable checks what a schema needs before its columns can be taken.
+func (s *AvroSchema) usable() error {
+	if s.record() == nil {
+		return fmt.Errorf("the Avro schema is of type %s, and must be a record", s.root.Kind)
+	}
+	if s.root.Expands(maxAvroNodes) {
+		return errors.New("the Avro schema is too large: its named types expand to over a million fields")
+	}
+	return nil
+}
+
+// record returns the record that the schema describes, or nil.
+func (s *AvroSchema) record() (last *avro.Node) {
+	for _, n := range s.root.Choices() {
+		if n.Kind == avro.Record {
+			last = n
+		}
+	}
+	return last
+}
+
+// String returns the schema as JSON in a normal form, references written out.
+func (s *AvroSchema) String() string { return s.text }
+
+// Columns returns the record's fields. A field whose union mixes unrelated
+// types has a nil Type, and holds whichever was written.
+func (s *AvroSchema) Columns() []Field {
+	if t := (avroTypes{}).of(s.record()); t != nil {
+		return t.Fields
+	}
+	return []Field{}
+}
+
+// Row returns the schema of the named field, if that is a record. It leads
+// from Debezium's envelope to the row in "after".
+func (s *AvroSchema) Row(field string) (*AvroSchema, bool) {
+	record := s.record()
+	i := record.Field(field)
+	if i < 0 {
+		return nil, false
+	}
+	inner := (&AvroSchema{root: record.Fields[i].Type}).record()
+	if inner == nil {
+		return nil, false
+	}
+	return newAvroSchema(inner), true
+}
+
+// avroTypes remembers the records met so far, which may contain themselves.
+type avroTypes map[*avro.Node]*Type
+
+func (seen avroTypes) of(n *avro.Node) *Type {
+	switch n.Logical {
+	case avro.Decimal:
+		return &Type{Kind: KindDecimal, Precision: min(n.Precision, MaxPrecision), Scale: n.Scale}
+	case avro.VariableDecimal:
+		return nil // each value has a scale of its own
+	case avro.UUID, avro.Time:
+		return &Type{Kind: KindString}
+	case avro.Date:
+		return &Type{Kind: KindDate}
+	case avro.Timestamp, avro.TextTimestamp:
+		return &Type{Kind: KindTimestamp}
+	case avro.Duration:
+		return &Type{Kind: KindInterval}
+	}
+	switch n.Kind {
+	case avro.Boolean:
+		return &Type{Kind: KindBool}
+	case avro.Int:
+		return &Type{Kind: KindInt, Bits: 32}
+	case avro.Long:
+		return &Type{Kind: KindInt, Bits: 64}
+	case avro.Float:
+		return &Type{Kind: KindFloat, Bits: 32}
+	case avro.Double:
+		return &Type{Kind: KindFloat, Bits: 64}
+	case avro.Bytes, avro.Fixed:
+		return &Type{Kind: KindBytes}
+	case avro.String, avro.Enum:
+		return &Type{Kind: KindString}
+	case avro.Array:
+		return &Type{Kind: KindArray, Elem: seen.of(n.Elem)}
+	case avro.Map:
+		return &Type{Kind: KindMap, Key: &Type{Kind: KindString}, Elem: seen.of(n.Elem)}
+	case avro.Record:
+		return seen.record(n)
+	case avro.Union:
+		return seen.union(n)
+	}
+	return nil
+}
+
+func (seen avroTypes) record(n *avro.Node) *Type {
+	if t := seen[n]; t != nil {
+		t.Name = n.Name[strings.LastIndexByte(n.Name, '.')+1:]
+		return t
+	}
+	t := &Type{Kind: KindStruct, Fields: make([]Field, len(n.Fields))}
+	seen[n] = t
+	for i, f := range n.Fields {
+		t.Fields[i] = Field{Name: f.Name, Type: seen.of(f.Type), NotNull: f.Type.Choice(avro.Null) < 0}
+	}
+	return t
+}
+
+// union returns the one type that holds every branch, or nil.
+func (seen avroTypes) union(n *avro.Node) (common *Type) {
+	for _, b := range n.Branches {
+		if b.Kind == avro.Null {
+			continue
+		}
+		switch t := seen.of(b); {
+		case t == nil:
+			return nil
+		case common == nil:
+			common = t
+		case t.Kind != common.Kind || t.Kind == KindDecimal || t.Kind >= KindArray:
+			return nil
+		case t.Bits > common.Bits:
+			common = t
+		}
+	}
+	return common
+}

@@ -1,0 +1,155 @@
+package schemas
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/twmb/franz-go/pkg/sr"
+)
+
+// LedgerSuffix ends the name of the subject in which a gate notes the versions
+// that it added to a subject that it also enforces. The note cannot be in the
+// version itself: that would change its id, which forwarded records carry.
+const LedgerSuffix = ".assay-registered"
+
+// refusalLifetime is how long a subject's refusal is believed.
+const refusalLifetime = 5 * time.Second
+
+type publication struct {
+	subject string
+	schema  [sha256.Size]byte
+}
+
+// Publish implements Resolver.
+func (r *Registry) Publish(ctx context.Context, subject string, s WriterSchema) (SchemaID, error) {
+	if s.stored.Schema == "" {
+		s.stored = sr.Schema{Schema: s.Avro.text}
+	}
+	text, _ := json.Marshal(s.stored) // strings and lists of them
+	key := publication{subject, sha256.Sum256(text)}
+	if a, ok := r.published.get(key); ok && a.holds(r.now()) {
+		return a.value, a.err
+	}
+	id, err := r.publish(ctx, subject, s)
+	if err == nil || errors.Is(err, ErrSchemaRefused) {
+		r.published.put(key, answer[SchemaID]{id, err, r.now().Add(refusalLifetime)}, 0)
+	}
+	return id, err
+}
+
+func (r *Registry) publish(ctx context.Context, subject string, s WriterSchema) (SchemaID, error) {
+	found, err := r.client.LookupSchema(ctx, subject, s.stored)
+	if isAbsent(err) {
+		if !r.register {
+			return SchemaID{}, fmt.Errorf("%w: subject %q does not have it, and registry.register is false", ErrSchemaRefused, subject)
+		}
+		if err := r.note(ctx, subject, s); err != nil {
+			return SchemaID{}, err
+		}
+		if found.ID, err = r.client.RegisterSchema(ctx, subject, s.stored, -1, -1); err == nil {
+			// Only a lookup tells the GUID, and the number serves without it.
+			if again, err := r.client.LookupSchema(ctx, subject, s.stored); err == nil {
+				found = again
+			}
+		}
+	}
+	if hasStatus(err, http.StatusConflict) || hasStatus(err, http.StatusUnprocessableEntity) {
+		return SchemaID{}, fmt.Errorf("%w by subject %q: %.500s", ErrSchemaRefused, subject, err.Error())
+	} else if err != nil {
+		return SchemaID{}, registryFault(fmt.Sprintf("registering under subject %q", subject), err)
+	}
+	guid, _ := uuid.Parse(found.GUID) // zero from a registry that has none
+	return SchemaID{Number: uint32(found.ID), GUID: guid}, nil
+}
+
+// note writes the ledger before the version is registered, so that a crash in
+// between cannot leave a version that looks like its owner's.
+func (r *Registry) note(ctx context.Context, subject string, s WriterSchema) error {
+	if _, enforced := r.enforced.Load(subject); !enforced {
+		return nil
+	}
+	// A note of what is then refused would hide that schema if the subject's
+	// owner registered it later. An error here leaves the verdict to Register.
+	if check, err := r.client.CheckCompatibility(sr.WithParams(ctx, sr.Verbose), subject, -1, s.stored); err == nil && !check.Is {
+		return fmt.Errorf("%w by subject %q: it is incompatible: %.500s", ErrSchemaRefused, subject, strings.Join(check.Messages, "; "))
+	}
+	if _, err := r.client.RegisterSchema(ctx, subject+LedgerSuffix, ledgerEntry(s), -1, -1); err != nil {
+		return registryFault(fmt.Sprintf("registering under subject %q", subject+LedgerSuffix), err)
+	}
+	return nil
+}
+
+// ledgerEntry is a record with one optional field, named after the schema's
+// digest. Any two entries are compatible, at every compatibility level.
+func ledgerEntry(s WriterSchema) sr.Schema {
+	text := s.stored.Schema
+	var tree any
+	if s.Avro != nil {
+		text = s.Avro.text
+	} else if json.Unmarshal([]byte(text), &tree) == nil {
+		normal, _ := json.Marshal(tree)
+		text = string(normal)
+	}
+	return sr.Schema{Schema: fmt.Sprintf(
+		`{"type":"record","name":"Registered","namespace":"assay","fields":[{"name":"sha256_%x","type":"null","default":null}]}`,
+		sha256.Sum256([]byte(text)))}
+}
+
+// Subject returns the schema to enforce: the subject's latest version, leaving
+// out those that a gate registered while it enforced this subject. The Avro
+// schema is nil if that version is a JSON Schema.
+func (r *Registry) Subject(ctx context.Context, subject string) ([]Field, *AvroSchema, error) {
+	r.enforced.Store(subject, true)
+	doing := fmt.Sprintf("reading subject %q", subject)
+	versions, err := r.client.SubjectVersions(ctx, subject)
+	if isAbsent(err) {
+		return nil, nil, fmt.Errorf("%w: the registry has no subject %q", ErrNoSuchSchema, subject)
+	} else if err != nil {
+		return nil, nil, registryFault(doing, err)
+	}
+	slices.Sort(versions)
+	for _, version := range slices.Backward(versions) {
+		found, err := r.client.SchemaByVersion(ctx, subject, version)
+		if err != nil {
+			return nil, nil, registryFault(doing, err)
+		}
+		s, err := r.parse(ctx, found.Schema)
+		if err != nil {
+			return nil, nil, fmt.Errorf("version %d of subject %q: %w", version, subject, err)
+		}
+		_, err = r.client.LookupSchema(ctx, subject+LedgerSuffix, ledgerEntry(s))
+		if err == nil {
+			continue
+		}
+		// A gate that may not register has no use for rights to the ledger.
+		if !isAbsent(err) && (r.register || !hasStatus(err, http.StatusForbidden)) {
+			return nil, nil, registryFault(fmt.Sprintf("reading subject %q", subject+LedgerSuffix), err)
+		}
+		columns, err := r.columns(ctx, s)
+		if err != nil {
+			return nil, nil, fmt.Errorf("version %d of subject %q: %w", version, subject, err)
+		}
+		return columns, s.Avro, nil
+	}
+	return nil, nil, fmt.Errorf("%w: a gate registered every version of subject %q; register the one to enforce, or delete subject %q to adopt the latest",
+		ErrNoSuchSchema, subject, subject+LedgerSuffix)
+}
+
+func (r *Registry) columns(ctx context.Context, s WriterSchema) ([]Field, error) {
+	switch s.stored.Type {
+	case sr.TypeAvro:
+		if err := s.Avro.usable(); err != nil {
+			return nil, err
+		}
+		return s.Avro.Columns(), nil
+	}
+	return nil, errors.New("it is not Avro")
+}
