@@ -1,0 +1,56 @@
+package integration
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"testing"
+)
+
+// brokers is the cluster that the scenarios share, so each names its own topics.
+var brokers []string
+
+// scratch is a folder that lasts as long as the tests.
+var scratch string
+
+func TestMain(m *testing.M) {
+	code, err := runTests(m)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "integration:", err)
+		code = 1
+	}
+	os.Exit(code)
+}
+
+func runTests(m *testing.M) (code int, err error) {
+	if scratch, err = os.MkdirTemp("", "assay-integration-"); err != nil {
+		return 0, err
+	}
+	defer func() { _ = os.RemoveAll(scratch) }()
+	var stop func()
+	if brokers, stop, err = startBrokers(); err != nil {
+		return 0, err
+	}
+	defer stop()
+	return m.Run(), nil
+}
+
+var buildAssay = sync.OnceValues(func() (string, error) {
+	path := filepath.Join(scratch, "assay")
+	if out, err := exec.Command("go", "build", "-o", path, "../cmd/assay").CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build assay: %w\n%s", err, out)
+	}
+	return path, nil
+})
+
+// assayBinary returns the path of the command, built on first use.
+func assayBinary(t *testing.T) string {
+	t.Helper()
+	path, err := buildAssay()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}

@@ -1,0 +1,14 @@
+//go:build !integration
+
+package kafkatest
+
+import (
+	"context"
+	"errors"
+)
+
+// Without the integration tag, testcontainers and Docker's client are not compiled.
+
+func dockerAnswers(context.Context) bool { return false }
+
+func startContainer(context.Context) (*Cluster, error) { return nil, errors.ErrUnsupported }
