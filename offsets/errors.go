@@ -1,0 +1,54 @@
+package offsets
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+// ErrAgain ends a turn without blame: [Writer.Serve] starts another at once.
+var ErrAgain = errors.New("the turn is over")
+
+// Permanent marks an error that trying again cannot mend. [Writer.Serve]
+// retries every other, but for refused credentials and permissions.
+func Permanent(err error) error { return permanentError{err} }
+
+type permanentError struct{ error }
+
+func (e permanentError) Unwrap() error { return e.error }
+
+// IsPermanent reports whether trying again cannot mend err.
+func IsPermanent(err error) bool {
+	_, marked := errors.AsType[permanentError](err)
+	return marked || isAny(err,
+		kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed,
+		kerr.TransactionalIDAuthorizationFailed, kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism,
+		kerr.InvalidTransactionTimeout, kerr.InvalidSessionTimeout, kerr.InconsistentGroupProtocol,
+		kerr.FencedInstanceID)
+}
+
+// RefusedError says that a topic will never take what was written for the one
+// record of a transaction. Nothing was committed.
+type RefusedError struct {
+	Topic string
+	Cause error
+}
+
+func (e *RefusedError) Error() string {
+	return fmt.Sprintf("topic %s refused a record: %v", e.Topic, e.Cause)
+}
+
+func (e *RefusedError) Unwrap() error { return e.Cause }
+
+func isRefusal(err error) bool {
+	return isAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord,
+		kerr.InvalidTimestamp, kerr.CorruptMessage)
+}
+
+func isFenced(err error) bool { return isAny(err, kerr.ProducerFenced, kerr.InvalidProducerEpoch) }
+
+func isAny(err error, targets ...error) bool {
+	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+}

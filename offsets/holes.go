@@ -1,0 +1,75 @@
+package offsets
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// skipHoles moves a silent reader over offsets that hold nothing. Compaction
+// and retention can empty the tail of a span; the client passes such offsets
+// without a word, and a reader that waited for a record would wait for ever.
+func (r *Reader) skipHoles(ctx context.Context) (moved bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	topics := topicsOf(r.spans)
+	ends, err := r.cluster.StableEnds(ctx, topics...)
+	if err != nil {
+		return false, err
+	}
+	for p, span := range r.spans {
+		if span.Next >= min(span.End, ends[p]) {
+			continue
+		}
+		next, err := r.firstFilled(ctx, p, span.Next)
+		if err != nil {
+			return moved, fmt.Errorf("read %s at offset %d: %w", p, span.Next, err)
+		}
+		if next > span.Next {
+			r.move(p, span, At(min(next, span.End)))
+			moved = true
+		}
+	}
+	return moved, nil
+}
+
+// firstFilled asks the leader for the batch at an offset. If that holds no
+// record or marker it returns the offset after it, and otherwise from itself.
+func (r *Reader) firstFilled(ctx context.Context, p Partition, from int64) (int64, error) {
+	metadata, err := r.cluster.admin.Metadata(ctx, p.Topic)
+	if err != nil {
+		return from, err
+	}
+	topic := metadata.Topics[p.Topic]
+	if topic.Err != nil {
+		return from, topic.Err
+	}
+	part := kmsg.NewFetchRequestTopicPartition()
+	part.Partition, part.FetchOffset, part.PartitionMaxBytes = p.Number, from, 4096
+	req := kmsg.NewPtrFetchRequest()
+	req.IsolationLevel = 1
+	req.Topics = []kmsg.FetchRequestTopic{{Topic: p.Topic, TopicID: topic.ID, Partitions: []kmsg.FetchRequestTopicPartition{part}}}
+	resp, err := req.RequestWith(ctx, r.cluster.client.Broker(int(topic.Partitions[p.Number].Leader)))
+	if err != nil {
+		return from, err
+	}
+	if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
+		return from, kerr.ErrorForCode(resp.ErrorCode)
+	}
+	answer := &resp.Topics[0].Partitions[0]
+	if answer.ErrorCode == kerr.OffsetOutOfRange.Code && !r.strict {
+		starts, err := r.cluster.Starts(ctx, p.Topic)
+		return max(from, starts[p]), err
+	}
+	fetched, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{
+		KeepControlRecords: true, IsolationLevel: kgo.ReadCommitted(), Offset: from, Topic: p.Topic, Partition: p.Number,
+	}, answer, r.budget.inner, nil)
+	if fetched.Err != nil || len(fetched.Records) > 0 {
+		return from, fetched.Err
+	}
+	return next, nil
+}

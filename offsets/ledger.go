@@ -1,0 +1,124 @@
+package offsets
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// Checkpoint is how far a gate has got in one bronze partition.
+type Checkpoint struct {
+	Version int `json:"version"`
+	Partition
+	TopicID string `json:"topic_id"`
+	// First is the offset at which the gate began.
+	First int64 `json:"first"`
+	Position
+	Totals Totals `json:"totals"`
+}
+
+// Totals count the records of a partition since the gate began.
+type Totals struct {
+	Silver      int64 `json:"silver"`
+	Quarantined int64 `json:"quarantined"`
+	Dropped     int64 `json:"dropped"`
+	// Rules holds, by name, how often each rule passed, failed, was null, was
+	// an error and was skipped.
+	Rules map[string][5]int64 `json:"rules,omitempty"`
+}
+
+// Plus returns the sum, and changes neither part.
+func (t Totals) Plus(u Totals) Totals {
+	sum := Totals{t.Silver + u.Silver, t.Quarantined + u.Quarantined, t.Dropped + u.Dropped, map[string][5]int64{}}
+	maps.Copy(sum.Rules, t.Rules)
+	for name, counts := range u.Rules {
+		total := sum.Rules[name]
+		for i, n := range counts {
+			total[i] += n
+		}
+		sum.Rules[name] = total
+	}
+	return sum
+}
+
+// Ledger is a gate's checkpoint topic. It is the truth about the gate's
+// position, and the group's offsets mirror it. It also keeps a few notes.
+type Ledger struct {
+	Topic       string
+	Checkpoints map[Partition]Checkpoint
+	notes       map[string][]byte
+}
+
+const (
+	checkpointVersion = 1
+	checkpointKey     = "partition/"
+)
+
+// ReadLedger reads all that was committed to a checkpoint topic before the call.
+func (c *Cluster) ReadLedger(ctx context.Context, topic string) (*Ledger, error) {
+	l := &Ledger{Topic: topic, Checkpoints: map[Partition]Checkpoint{}, notes: map[string][]byte{}}
+	err := c.Scan(ctx, topic, func(r *kgo.Record) error {
+		if r.Value == nil {
+			delete(l.notes, string(r.Key))
+		} else {
+			l.notes[string(r.Key)] = bytes.Clone(r.Value)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	for key, value := range l.notes {
+		if !strings.HasPrefix(key, checkpointKey) {
+			continue
+		}
+		cp, err := Decode[Checkpoint](value, checkpointVersion)
+		if err != nil {
+			return nil, fmt.Errorf("topic %s, key %q: %w", topic, key, err)
+		}
+		l.Checkpoints[cp.Partition] = cp
+	}
+	return l, nil
+}
+
+// Note returns the value last put under a key of the ledger's topic, or the
+// zero value.
+func Note[T any](l *Ledger, key string, version int) (note T, err error) {
+	if value, ok := l.notes[key]; ok {
+		if note, err = Decode[T](value, version); err != nil {
+			err = fmt.Errorf("topic %s, key %q: %w", l.Topic, key, err)
+		}
+	}
+	return note, err
+}
+
+// Decode reads a stored JSON value, and refuses one whose "version" is later
+// than the caller knows: to guess at it could lose or repeat records.
+func Decode[T any](stored []byte, known int) (value T, err error) {
+	var head struct {
+		Version int `json:"version"`
+	}
+	if err := json.Unmarshal(stored, &head); err != nil || head.Version < 1 {
+		return value, Permanent(errors.New("this record was not written by assay"))
+	}
+	if head.Version > known {
+		return value, Permanent(fmt.Errorf("this record has format version %d, and this assay reads up to %d: upgrade it", head.Version, known))
+	}
+	if err := json.Unmarshal(stored, &value); err != nil {
+		return value, Permanent(fmt.Errorf("this record is damaged: %w", err))
+	}
+	return value, nil
+}
+
+// Save moves the checkpoint and the group's offset together.
+func (l *Ledger) Save(t *Txn, cp Checkpoint) error {
+	cp.Version = checkpointVersion
+	t.positions[cp.Partition] = cp.Position
+	return Put(t, l.Topic, checkpointKey+cp.Partition.String(), cp)
+}

@@ -1,0 +1,136 @@
+package offsets
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// These two bound how long a crash stalls the readers of silver.
+const (
+	sessionTimeout     = 10 * time.Second
+	transactionTimeout = 10 * time.Second
+)
+
+// Group says which consumer group a writer joins, and as what.
+type Group struct {
+	Name   string
+	Topics []string
+	// Instance, if set, makes the member static: a restart takes its place at once.
+	Instance string
+	Card     Card
+}
+
+// term is one generation of the group, as this member sees it.
+type term struct {
+	memberID   string
+	generation int32
+	partitions []Partition
+	over       context.Context //nolint:containedctx // it is the term's lifetime
+	end        context.CancelFunc
+}
+
+// membership follows one client through the group's generations. The client
+// fetches nothing: it is in the group for the assignment and for the fence.
+type membership struct {
+	log *slog.Logger
+
+	mu      sync.Mutex
+	card    Card
+	next    []Partition // assigned, in a term that has not begun
+	current *term       // nil between terms
+	failure error       // what ended the membership for good
+	changed chan struct{}
+}
+
+func (m *membership) options(g *Group) []kgo.Opt {
+	opts := []kgo.Opt{
+		kgo.ConsumerGroup(g.Name), kgo.ConsumeTopics(g.Topics...),
+		kgo.Balancers(balancer{kgo.StickyBalancer(), m}),
+		kgo.SessionTimeout(sessionTimeout), kgo.RebalanceTimeout(2 * sessionTimeout),
+		kgo.HeartbeatInterval(500 * time.Millisecond),
+		kgo.OnPartitionsAssigned(func(_ context.Context, client *kgo.Client, _ map[string][]int32) { m.begin(client) }),
+		kgo.OnPartitionsRevoked(func(context.Context, *kgo.Client, map[string][]int32) { m.rejoining() }),
+		kgo.AdjustFetchOffsetsFn(func(context.Context, map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
+			return map[string]map[int32]kgo.Offset{}, nil
+		}),
+		kgo.WithHooks(m),
+	}
+	if g.Instance != "" {
+		opts = append(opts, kgo.InstanceID(g.Instance))
+	}
+	return opts
+}
+
+// update changes the membership and wakes whoever waits for a term.
+func (m *membership) update(change func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	change()
+	select {
+	case m.changed <- struct{}{}:
+	default:
+	}
+}
+
+// rejoining ends the term, and returns the card to join with.
+func (m *membership) rejoining() (card Card) {
+	m.update(func() {
+		if m.current != nil {
+			m.current.end()
+			m.current = nil
+		}
+		card = m.card
+	})
+	return card
+}
+
+func (m *membership) assigned(topics map[string][]int32) {
+	m.update(func() { m.next = flatten(topics) })
+}
+
+// begin starts a term. The client does not join again before this returns, so
+// the generation is that of the assignment.
+func (m *membership) begin(client *kgo.Client) {
+	t := new(term)
+	t.memberID, t.generation = client.GroupMetadata()
+	t.over, t.end = context.WithCancel(context.Background())
+	m.update(func() { t.partitions, m.current = m.next, t })
+}
+
+// OnGroupManageError is called when the client has dropped out of the group.
+func (m *membership) OnGroupManageError(err error) {
+	m.rejoining()
+	if IsPermanent(err) {
+		m.update(func() { m.failure = err })
+		return
+	}
+	m.log.Warn("lost the place in the consumer group; joining again", "cause", err)
+}
+
+// await returns the current term, once there is one.
+func (m *membership) await(ctx context.Context) (*term, error) {
+	timeout := time.After(4 * sessionTimeout)
+	for {
+		m.mu.Lock()
+		t, err := m.current, m.failure
+		m.mu.Unlock()
+		if err != nil {
+			return nil, fmt.Errorf("join the consumer group: %w", err)
+		}
+		if t != nil {
+			return t, nil
+		}
+		select {
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-timeout:
+			return nil, fmt.Errorf("the consumer group gave no assignment in %v", 4*sessionTimeout)
+		case <-m.changed:
+		}
+	}
+}

@@ -1,0 +1,139 @@
+package offsets
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// A transaction stays open for commitEvery under a backlog. One that has caught
+// up ends sooner, since it is then latency that counts.
+const (
+	commitEvery  = 100 * time.Millisecond
+	commitIfIdle = 40 * time.Millisecond
+)
+
+// Handler turns records into a transaction's writes.
+type Handler interface {
+	// Handle writes what the record becomes. It may give the record itself to
+	// Produce, last; if not, it must keep none of the record's memory. After an
+	// error, for which it must have written nothing, the records before this
+	// one are committed and the reader stays at this one.
+	Handle(ctx context.Context, t *Txn, r *kgo.Record) error
+	// Seal adds the writes that record how far the transaction got.
+	Seal(t *Txn) error
+}
+
+// Pump is the transaction loop. It hands a reader's records to h and commits,
+// until they or ctx end. When ctx ends, what was handled is committed first.
+//
+// A [*RefusedError] means that a topic will not take what h wrote for the last
+// record that it handled. That, like every error not from h, ends the turn.
+func (turn *Turn) Pump(ctx context.Context, r *Reader, h Handler) error {
+	for {
+		if err := r.wait(ctx); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		var handled int
+		var stop error
+		err := turn.Transact(ctx, func(t *Txn) error {
+			handled, stop = turn.fill(ctx, t, r, h)
+			return h.Seal(t)
+		})
+		if err := turn.writer.narrow.after(handled, err); err != nil {
+			return err
+		}
+		if stop != nil {
+			return stop
+		}
+	}
+}
+
+func (turn *Turn) fill(ctx context.Context, t *Txn, r *Reader, h Handler) (handled int, stop error) {
+	w := turn.writer
+	began := time.Now()
+	var due atomic.Bool
+	defer time.AfterFunc(commitEvery, func() { due.Store(true) }).Stop()
+	for t.bytes < w.Cluster.memory/transactionShare && !w.narrow.reached(handled) && !due.Load() {
+		record := r.peek()
+		if record == nil {
+			limit := commitIfIdle
+			if r.behind {
+				limit = commitEvery
+			}
+			left := limit - time.Since(began)
+			if left <= 0 || r.open == 0 || ctx.Err() != nil {
+				break
+			}
+			if _, err := r.poll(ctx, left); err != nil {
+				return handled, err
+			}
+			continue
+		}
+		next := after(record)
+		t.last = nil
+		if err := h.Handle(ctx, t, record); err != nil {
+			return handled, err
+		}
+		r.advance(next)
+		if t.last != record {
+			record.Recycle()
+		}
+		handled++
+	}
+	return handled, nil
+}
+
+// narrow finds the record that a broker refuses. The broker refuses a whole
+// batch without saying why, so transactions are halved until one holds that
+// record alone, and grow again once it is passed.
+type narrow struct {
+	limit int // records per transaction; 0 is any number
+	calm  int // commits since the last refusal
+	// roomy lifts the client's size limit, which counts a record uncompressed,
+	// so that the broker, which counts it compressed, has the last word.
+	roomy, openedRoomy bool
+}
+
+func (n *narrow) reached(handled int) bool { return n.limit > 0 && handled >= n.limit }
+
+func (n *narrow) after(handled int, err error) error {
+	refused, ok := errors.AsType[*RefusedError](err)
+	switch {
+	case ok && handled > 1:
+		n.limit, n.calm = handled/2, 0
+		return fmt.Errorf("%s: %w", refused.Error(), ErrAgain)
+	case ok:
+		n.limit, n.calm, n.roomy = 1, 0, false
+	case err == nil && n.roomy && handled > 0:
+		n.roomy = false
+		return ErrAgain
+	case err == nil && n.limit > 0:
+		if n.calm++; n.calm > 2 {
+			n.limit *= 2
+		}
+		if n.limit > 1<<20 {
+			n.limit = 0
+		}
+	}
+	return err
+}
+
+// Squeeze is for a record that only compression can make fit its topic, and that
+// has nowhere else to go. It ends the turn, and the next writes one record on
+// its own, tightly compressed. It reports false if this is that turn.
+func (turn *Turn) Squeeze() bool {
+	n := &turn.writer.narrow
+	if n.openedRoomy {
+		return false
+	}
+	n.roomy, n.limit, n.calm = true, 1, 0
+	return true
+}

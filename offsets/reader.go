@@ -1,0 +1,308 @@
+package offsets
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// Endless is the end of a span that follows its partition for ever.
+const Endless = math.MaxInt64
+
+// Span is a stretch of a partition, up to but without End.
+type Span struct {
+	Position
+	End int64
+	// TopicID, if set, is the only incarnation of the topic that may be read.
+	TopicID string
+}
+
+// Spans returns everything that the topics hold now, up to the ends given.
+func (c *Cluster) Spans(ctx context.Context, ends map[Partition]int64) (map[Partition]Span, error) {
+	spans := map[Partition]Span{}
+	if len(ends) == 0 {
+		return spans, nil
+	}
+	starts, err := c.Starts(ctx, topicsOf(ends)...)
+	if err != nil {
+		return nil, err
+	}
+	for p, end := range ends {
+		spans[p] = Span{Position: At(starts[p]), End: end}
+	}
+	return spans, nil
+}
+
+func topicsOf[V any](m map[Partition]V) []string {
+	var topics []string
+	seen := map[string]bool{}
+	for p := range m {
+		if !seen[p.Topic] {
+			seen[p.Topic] = true
+			topics = append(topics, p.Topic)
+		}
+	}
+	return topics
+}
+
+// Reader reads the committed records of some spans, in order within each.
+// It joins no group, so its position moves only when it is told to.
+type Reader struct {
+	cluster *Cluster
+	client  *kgo.Client // nil if there was nothing to read
+	budget  *budget
+	strict  bool
+	spans   map[Partition]*Span
+	open    int     // spans not yet read to their end
+	queue   []chunk // fetched and not yet handed out
+	behind  bool    // the last fetch left more on the broker
+}
+
+type chunk struct {
+	partition Partition
+	span      *Span
+	records   []*kgo.Record
+}
+
+// Read starts to read. If strict, records that retention deleted ahead of the
+// reader are an error; otherwise it carries on from what is left.
+func (c *Cluster) Read(spans map[Partition]Span, strict bool) (*Reader, error) {
+	r := &Reader{cluster: c, strict: strict, spans: map[Partition]*Span{}}
+	from := map[string]map[int32]kgo.Offset{}
+	for p, span := range spans {
+		r.spans[p] = &span
+		if span.Next >= span.End {
+			continue
+		}
+		r.open++
+		if from[p.Topic] == nil {
+			from[p.Topic] = map[int32]kgo.Offset{}
+		}
+		from[p.Topic][p.Number] = kgo.NewOffset().At(span.Next).WithEpoch(span.Epoch)
+	}
+	if r.open == 0 {
+		return r, nil
+	}
+	reset := kgo.NewOffset().AtStart()
+	if strict {
+		reset = kgo.NoResetOffset()
+	}
+	var err error
+	if r.budget, err = newBudget(c.memory); err != nil {
+		return nil, err
+	}
+	r.client, err = c.newClient(append(r.budget.options(),
+		kgo.ConsumePartitions(from),
+		kgo.ConsumeResetOffset(reset),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		// A span often ends in a transaction marker, which must move the position too.
+		kgo.KeepControlRecords(),
+		kgo.FetchMaxWait(500*time.Millisecond),
+	)...)
+	return r, err
+}
+
+// Close releases the reader's connections.
+func (r *Reader) Close() {
+	if r.client != nil {
+		r.client.Close()
+	}
+}
+
+// Position returns the next offset that the reader would hand out.
+func (r *Reader) Position(p Partition) Position { return r.spans[p].Position }
+
+// Left returns how many offsets remain, markers and aborted records among them.
+// It has a meaning only if every span has an end.
+func (r *Reader) Left() int64 {
+	var left int64
+	for _, span := range r.spans {
+		left += max(0, span.End-span.Next)
+	}
+	return left
+}
+
+// Each calls visit for every remaining record. A record's memory is used again
+// once visit returns. Returning [io.EOF] stops early without an error.
+func (r *Reader) Each(ctx context.Context, visit func(*kgo.Record) error) error {
+	for {
+		err := r.wait(ctx)
+		for record := r.peek(); record != nil && err == nil; record = r.peek() {
+			if err = visit(record); err == nil {
+				r.advance(after(record))
+				record.Recycle()
+			}
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// Scan calls visit, as [Reader.Each] does, for every record that was committed
+// to a topic before the call.
+func (c *Cluster) Scan(ctx context.Context, topic string, visit func(*kgo.Record) error) error {
+	ends, err := c.Ends(ctx, topic)
+	if err != nil {
+		return err
+	}
+	spans, err := c.Spans(ctx, ends)
+	if err != nil {
+		return err
+	}
+	return c.ScanSpans(ctx, spans, visit)
+}
+
+// ScanSpans calls visit, as [Reader.Each] does, for the records of some spans.
+func (c *Cluster) ScanSpans(ctx context.Context, spans map[Partition]Span, visit func(*kgo.Record) error) error {
+	r, err := c.Read(spans, false)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	return r.Each(ctx, visit)
+}
+
+func after(record *kgo.Record) Position { return Position{record.Offset + 1, record.LeaderEpoch} }
+
+// peek returns the next fetched record, or nil, having passed any markers.
+func (r *Reader) peek() *kgo.Record {
+	for len(r.queue) > 0 {
+		c := &r.queue[0]
+		switch {
+		case len(c.records) == 0 || c.span.Next >= c.span.End:
+			*c = chunk{}
+			r.queue = r.queue[1:]
+		case c.records[0].Offset >= c.span.End:
+			r.move(c.partition, c.span, At(c.span.End))
+		case c.records[0].Attrs.IsControl():
+			marker := c.records[0]
+			r.advance(after(marker))
+			marker.Recycle()
+		default:
+			return c.records[0]
+		}
+	}
+	return nil
+}
+
+// advance passes the record that peek returned. The caller notes its position
+// beforehand, since producing a record overwrites its offset.
+func (r *Reader) advance(to Position) {
+	c := &r.queue[0]
+	c.records[0] = nil
+	c.records = c.records[1:]
+	r.move(c.partition, c.span, to)
+}
+
+func (r *Reader) move(p Partition, span *Span, to Position) {
+	span.Position = to
+	if to.Next >= span.End {
+		r.open--
+		r.client.PauseFetchPartitions(map[string][]int32{p.Topic: {p.Number}})
+	}
+}
+
+// wait returns once something is fetched or a position has moved, and returns
+// io.EOF once every span is read.
+func (r *Reader) wait(ctx context.Context) error {
+	var silence time.Duration
+	for pause := time.Second; ; pause = min(2*pause, 8*time.Second) {
+		switch {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case r.open == 0:
+			return io.EOF
+		case len(r.queue) > 0:
+			return nil
+		}
+		if got, err := r.poll(ctx, pause); got || err != nil {
+			return err
+		}
+		silence += pause
+		moved, err := r.skipHoles(ctx)
+		if moved {
+			return nil
+		}
+		// A reader with an end has someone waiting for it.
+		if err != nil && silence > maxSilence && r.bounded() {
+			return err
+		}
+	}
+}
+
+const maxSilence = 10 * time.Second
+
+func (r *Reader) bounded() bool {
+	for _, span := range r.spans {
+		if span.End == Endless {
+			return false
+		}
+	}
+	return true
+}
+
+// poll waits a while for a fetch, and reports whether one came.
+func (r *Reader) poll(ctx context.Context, wait time.Duration) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	fetches := r.client.PollFetches(ctx)
+	r.budget.renew(r.client)
+	got := false
+	r.behind = false
+	for _, fetch := range fetches {
+		for _, topic := range fetch.Topics {
+			for _, part := range topic.Partitions {
+				p := Partition{topic.Topic, part.Partition}
+				span := r.spans[p]
+				if span == nil {
+					if part.Err != nil && !errors.Is(part.Err, ctx.Err()) {
+						return false, fmt.Errorf("read from Kafka: %w", part.Err)
+					}
+					continue
+				}
+				if err := r.check(p, span, topicID(topic.TopicID), part); err != nil {
+					return false, err
+				}
+				got = true
+				if n := len(part.Records); n > 0 {
+					r.behind = r.behind || part.Records[n-1].Offset+1 < part.LastStableOffset
+					r.queue = append(r.queue, chunk{p, span, part.Records})
+				}
+			}
+		}
+	}
+	return got, nil
+}
+
+func (r *Reader) check(p Partition, span *Span, id string, part kgo.FetchPartition) error {
+	if id != "" && span.TopicID != "" && id != span.TopicID {
+		return fmt.Errorf("topic %s was deleted and made again while it was being read", p.Topic)
+	}
+	if tooLarge, ok := errors.AsType[*kgo.ErrDecompressTooLarge](part.Err); ok {
+		return Permanent(fmt.Errorf("the batch at %s/%d is larger than limits.memory (%d bytes) once decompressed: raise the limit to read it",
+			p, tooLarge.Offset, r.cluster.memory))
+	}
+	if lost, ok := errors.AsType[*kgo.ErrDataLoss](part.Err); ok {
+		return Permanent(fmt.Errorf("%s was cut back to offset %d after it had been read up to %d, so the broker has lost records: choose where to go on with `assay offsets reset`",
+			p, lost.ResetTo, lost.ConsumedTo))
+	}
+	switch {
+	case errors.Is(part.Err, kerr.OffsetOutOfRange):
+		return fmt.Errorf("%s no longer holds offset %d: %w", p, span.Next, part.Err)
+	case part.Err != nil && !errors.Is(part.Err, errBudgetSpent):
+		return fmt.Errorf("read %s at offset %d: %w", p, span.Next, part.Err)
+	case len(part.Records) > 0 && part.Records[0].Offset < span.Next && span.Next < span.End:
+		return fmt.Errorf("%s went back from offset %d to %d while it was being read", p, span.Next, part.Records[0].Offset)
+	}
+	return nil
+}

@@ -1,0 +1,220 @@
+package offsets
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Txn is an open transaction.
+type Txn struct {
+	ctx       context.Context //nolint:containedctx // the transaction's deadline, for Produce
+	client    *kgo.Client
+	promise   func(*kgo.Record, error)
+	positions map[Partition]Position
+	onCommit  []func()
+	last      *kgo.Record // the latest given to Produce
+	bytes     int64
+
+	pending sync.WaitGroup
+	mu      sync.Mutex
+	failure error
+	// witness is a record of this transaction. If the answer to the commit is
+	// lost, whether it can be read tells the outcome.
+	witness Source
+}
+
+// Produce writes a record to the partition that it names, and takes it over:
+// the caller must not touch the record again.
+func (t *Txn) Produce(r *kgo.Record) {
+	t.last = r
+	t.bytes += int64(len(r.Key) + len(r.Value) + recordOverhead)
+	for _, h := range r.Headers {
+		t.bytes += int64(len(h.Key) + len(h.Value))
+	}
+	t.pending.Add(1)
+	t.client.Produce(t.ctx, r, t.promise)
+}
+
+// Put writes a value as JSON to one of the gate's own topics, which have one
+// partition. An empty key is written as none.
+func Put[T any](t *Txn, topic, key string, value T) error {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return Permanent(fmt.Errorf("encode a record for %s: %w", topic, err))
+	}
+	r := &kgo.Record{Topic: topic, Value: encoded}
+	if key != "" {
+		r.Key = []byte(key)
+	}
+	t.Produce(r)
+	return nil
+}
+
+// OnCommit has f called if the transaction commits. When the answer to a commit
+// is lost, that happens in a later turn, so f may only count and report.
+func (t *Txn) OnCommit(f func()) { t.onCommit = append(t.onCommit, f) }
+
+func (t *Txn) produced(r *kgo.Record, err error) {
+	defer t.pending.Done()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch {
+	case err == nil:
+		// A keyless record cannot be compacted away, so it makes the best witness.
+		if r.Key == nil || t.witness.Topic == "" {
+			t.witness = Source{Partition{r.Topic, r.Partition}, r.Offset}
+		}
+		r.Recycle()
+	case t.failure != nil:
+	case isRefusal(err):
+		t.failure = &RefusedError{Topic: r.Topic, Cause: err}
+	default:
+		t.failure = fmt.Errorf("write to topic %s: %w", r.Topic, err)
+	}
+}
+
+// flush waits for every write. The session would commit the offsets even after
+// one had failed, and so lose the record.
+func (t *Txn) flush() error {
+	if err := t.client.Flush(t.ctx); err != nil {
+		return fmt.Errorf("the brokers did not take a transaction's records in time: %w", err)
+	}
+	t.pending.Wait()
+	return t.failure
+}
+
+// Transact commits all that fill writes, or none of it. It finishes even if ctx
+// ends, since a transaction left open blocks every reader of its topics. After
+// an error the turn is over: its caller must return that error to Serve.
+func (turn *Turn) Transact(ctx context.Context, fill func(*Txn) error) error {
+	w := turn.writer
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), transactionTimeout+5*time.Second)
+	defer cancel()
+	if err := w.client.BeginTransaction(); err != nil {
+		w.broken = true
+		return fmt.Errorf("begin a transaction: %w", err)
+	}
+	t := &Txn{ctx: ctx, client: w.client, positions: map[Partition]Position{}}
+	t.promise = t.produced
+	maps.Copy(t.positions, turn.anchors)
+	err := fill(t)
+	if err == nil {
+		err = t.flush()
+	}
+	if err != nil {
+		w.abort(ctx, err)
+		return err
+	}
+	if err := turn.commit(ctx, t); err != nil {
+		w.doubt = t
+		return err
+	}
+	w.committed(t)
+	return nil
+}
+
+func (w *Writer) committed(t *Txn) {
+	w.progress = true
+	for _, f := range t.onCommit {
+		f()
+	}
+}
+
+func (w *Writer) aborted() {
+	if w.OnAbort != nil {
+		w.OnAbort()
+	}
+}
+
+func (w *Writer) abort(ctx context.Context, cause error) {
+	w.aborted()
+	err := w.client.AbortBufferedRecords(ctx)
+	if err == nil {
+		err = w.client.EndTransaction(ctx, kgo.TryAbort)
+	}
+	// Only a refusal leaves the producer in a state that we know.
+	_, refused := errors.AsType[*RefusedError](cause)
+	w.broken = err != nil || !refused
+}
+
+var errStale = errors.New("the group has rebalanced since the positions were read")
+
+func (turn *Turn) commit(ctx context.Context, t *Txn) error {
+	w := turn.writer
+	committed, err := true, error(nil)
+	if w.session == nil {
+		err = w.client.EndTransaction(ctx, kgo.TryCommit)
+	} else {
+		committed, err = w.session.End(kgo.PreTxnCommitFnContext(ctx, func(req *kmsg.TxnOffsetCommitRequest) error {
+			if req.Generation != turn.term.generation || req.MemberID != turn.term.memberID {
+				return errStale
+			}
+			req.Topics = commitTopics(t.positions)
+			return nil
+		}), kgo.TryCommit)
+	}
+	switch {
+	case errors.Is(err, errStale):
+		return ErrAgain
+	case err != nil:
+		w.broken = true
+		return fmt.Errorf("commit a transaction: %w", err)
+	case committed:
+		return nil
+	case turn.term.over.Err() != nil:
+		return ErrAgain
+	default:
+		return errors.New("the group's coordinator did not accept a commit")
+	}
+}
+
+func commitTopics(positions map[Partition]Position) []kmsg.TxnOffsetCommitRequestTopic {
+	var topics []kmsg.TxnOffsetCommitRequestTopic
+	index := map[string]int{}
+	for p, position := range positions {
+		i, ok := index[p.Topic]
+		if !ok {
+			i, index[p.Topic] = len(topics), len(topics)
+			topics = append(topics, kmsg.TxnOffsetCommitRequestTopic{Topic: p.Topic})
+		}
+		topics[i].Partitions = append(topics[i].Partitions, kmsg.TxnOffsetCommitRequestTopicPartition{
+			Partition: p.Number, Offset: position.Next, LeaderEpoch: position.Epoch,
+		})
+	}
+	return topics
+}
+
+// resolveDoubt finds out whether a commit that was not confirmed took effect.
+// Only counts depend on the answer: each turn reads its positions afresh.
+func (w *Writer) resolveDoubt(ctx context.Context) error {
+	t := w.doubt
+	if t == nil {
+		return nil
+	}
+	visible := false
+	if t.witness.Topic != "" {
+		span := Span{Position: At(t.witness.Offset), End: t.witness.Offset + 1}
+		err := w.Cluster.ScanSpans(ctx, map[Partition]Span{t.witness.Partition: span}, func(*kgo.Record) error {
+			visible = true
+			return nil
+		})
+		if err != nil {
+			return fmt.Errorf("find the outcome of a commit: %w", err)
+		}
+	}
+	w.doubt = nil
+	if visible {
+		w.committed(t)
+	} else {
+		w.aborted()
+	}
+	return nil
+}

@@ -1,0 +1,251 @@
+package offsets
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Writer runs transactions, one at a time, through every kind of failure.
+// Fill in its fields and call [Writer.Serve].
+type Writer struct {
+	Cluster         *Cluster
+	TransactionalID string
+	// Exclusive says that others use the same transactional id to take over.
+	// Being fenced is then final, where otherwise it means a timeout.
+	Exclusive bool
+	// Group is nil for a writer that needs no partitions.
+	Group *Group
+	// BatchBytes gives the largest batch that a topic takes.
+	BatchBytes func(topic string) int64
+	// Patience is how long Serve goes on failing before it gives up. Zero is for ever.
+	Patience time.Duration
+	Log      *slog.Logger
+	// OnAbort, if set, is told of each transaction that did not commit.
+	OnAbort func()
+
+	client   *kgo.Client
+	session  *kgo.GroupTransactSession // nil without a group
+	member   *membership
+	broken   bool   // this client must not run another transaction
+	doubt    *Txn   // ended with an outcome that is not known yet
+	progress bool   // something was committed since the last failure
+	narrow   narrow // the search for a refused record
+}
+
+// Turn is one attempt at a writer's work. It lasts until the group rebalances
+// or a transaction fails, and nothing read in it may be used in a later one.
+type Turn struct {
+	// Partitions are those that the group gave this member.
+	Partitions []Partition
+
+	writer  *Writer
+	term    *term // nil without a group
+	anchors map[Partition]Position
+}
+
+// Serve calls work until it returns nil or a [Permanent] error, or ctx ends.
+// Each call must begin by loading its state from Kafka. The context given to
+// work ends with the turn.
+func (w *Writer) Serve(ctx context.Context, work func(context.Context, *Turn) error) error {
+	defer w.close(true)
+	var failingSince time.Time
+	var pause time.Duration
+	for {
+		err := w.turn(ctx, work)
+		if w.progress || time.Since(failingSince) > 5*time.Minute {
+			w.progress, failingSince, pause = false, time.Time{}, 0
+		}
+		switch {
+		case err == nil:
+			return nil
+		case w.Exclusive && isFenced(err):
+			return fmt.Errorf("another command took over this gate's quarantine; what was committed stands, and it is safe to run this one again: %w", err)
+		case errors.Is(err, kerr.FencedInstanceID), isFenced(err) && w.replaced(ctx):
+			w.close(false)
+			return fmt.Errorf("another process runs as instance %q, and this one must stop: %w", w.Group.Instance, kerr.FencedInstanceID)
+		case IsPermanent(err):
+			return err
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case errors.Is(err, ErrAgain):
+			continue
+		case failingSince.IsZero():
+			failingSince = time.Now()
+		case w.Patience > 0 && time.Since(failingSince) > w.Patience:
+			return err
+		}
+		w.Log.Warn("trying again; nothing is lost", "cause", err)
+		if err := sleep(ctx, pause); err != nil {
+			return err
+		}
+		pause = min(2*pause+100*time.Millisecond, 3*time.Second)
+	}
+}
+
+func (w *Writer) turn(ctx context.Context, work func(context.Context, *Turn) error) error {
+	if w.broken || w.narrow.roomy != w.narrow.openedRoomy {
+		w.close(false)
+	}
+	if w.client == nil {
+		if err := w.open(); err != nil {
+			return Permanent(err)
+		}
+	}
+	// This aborts what a crashed predecessor left open, which frees readers at
+	// once. A command in a group waits, lest it fence the one that has the hold.
+	if w.Group == nil || !w.Exclusive || w.doubt != nil {
+		if err := w.fence(ctx); err != nil {
+			return err
+		}
+	}
+	if err := w.resolveDoubt(ctx); err != nil {
+		return err
+	}
+	turn := &Turn{writer: w}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	if w.Group != nil {
+		if err := w.join(ctx, turn); err != nil {
+			return err
+		}
+		defer context.AfterFunc(turn.term.over, func() { cancel(ErrAgain) })()
+	}
+	err := work(ctx, turn)
+	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+func (w *Writer) join(ctx context.Context, turn *Turn) (err error) {
+	if turn.term, err = w.member.await(ctx); err != nil {
+		return err
+	}
+	turn.Partitions = turn.term.partitions
+	// The session remembers a revoke until its next End, and would abort the
+	// first transaction of this term for it.
+	if _, err := w.session.End(ctx, kgo.TryAbort); err != nil {
+		w.broken = true
+		return err
+	}
+	if len(turn.Partitions) > 0 {
+		return w.fence(ctx)
+	}
+	return nil
+}
+
+func (w *Writer) open() (err error) {
+	roomy := w.narrow.roomy
+	opts := []kgo.Opt{
+		kgo.TransactionalID(w.TransactionalID), kgo.TransactionTimeout(transactionTimeout),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		// A transaction's size is bounded instead, in bytes.
+		kgo.MaxBufferedRecords(math.MaxInt32), kgo.BrokerMaxWriteBytes(maxRequestBytes),
+		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 {
+			if roomy {
+				return maxRequestBytes - 1<<20
+			}
+			return int32(min(max(w.BatchBytes(topic), 1024), maxRequestBytes-1<<20))
+		}),
+	}
+	if roomy {
+		opts = append(opts, kgo.ProducerBatchCompression(kgo.ZstdCompression(), kgo.GzipCompression()))
+	}
+	w.broken, w.narrow.openedRoomy = false, roomy
+	if w.Group == nil {
+		w.client, err = w.Cluster.newClient(opts...)
+		return err
+	}
+	w.member = &membership{log: w.Log, card: w.Group.Card, changed: make(chan struct{}, 1)}
+	w.session, err = kgo.NewGroupTransactSession(w.Cluster.options(append(opts, w.member.options(w.Group)...))...)
+	if err != nil {
+		return err
+	}
+	w.client = w.session.Client()
+	return nil
+}
+
+// maxRequestBytes is what a broker accepts unless it was told otherwise.
+const maxRequestBytes = 100 << 20
+
+func (w *Writer) fence(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, transactionTimeout)
+	defer cancel()
+	if _, _, err := w.client.ProducerID(ctx); err != nil {
+		w.broken = true
+		return fmt.Errorf("start transactional id %s: %w", w.TransactionalID, err)
+	}
+	return nil
+}
+
+// replaced reports whether another process has joined under our instance id.
+// Without this check, two such processes would fence each other in turn.
+func (w *Writer) replaced(ctx context.Context) bool {
+	if w.Group == nil || w.Group.Instance == "" || w.client == nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	// The other process fences us first and joins a moment later.
+	_ = sleep(ctx, time.Second)
+	if _, err := w.member.await(ctx); errors.Is(err, kerr.FencedInstanceID) {
+		return true
+	}
+	req := kmsg.NewPtrHeartbeatRequest()
+	req.Group, req.InstanceID = w.Group.Name, &w.Group.Instance
+	req.MemberID, req.Generation = w.client.GroupMetadata()
+	resp, err := req.RequestWith(ctx, w.Cluster.client)
+	return err == nil && resp.ErrorCode == kerr.FencedInstanceID.Code
+}
+
+// close drops the client. A static member keeps its place unless leaving.
+func (w *Writer) close(leaving bool) {
+	if w.client == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
+	defer cancel()
+	if w.Group != nil {
+		memberID, _ := w.client.GroupMetadata()
+		_ = w.client.LeaveGroupContext(ctx) // if this fails, the session times out
+		if leaving && w.Group.Instance != "" && memberID != "" {
+			req := kmsg.NewPtrLeaveGroupRequest()
+			req.Group = w.Group.Name
+			req.Members = []kmsg.LeaveGroupRequestMember{{MemberID: memberID, InstanceID: &w.Group.Instance}}
+			_, _ = req.RequestWith(ctx, w.Cluster.client)
+		}
+	}
+	w.client.Close()
+	w.client, w.session = nil, nil
+}
+
+// Announce changes the member's card. The group rebalances, which ends the turn.
+func (t *Turn) Announce(card Card) {
+	w := t.writer
+	w.Group.Card = card
+	w.member.update(func() { w.member.card = card })
+	t.Rebalance()
+}
+
+// Rebalance has the group share out its partitions again, as it must when
+// there are new ones. That ends the turn.
+func (t *Turn) Rebalance() {
+	t.writer.member.rejoining()
+	t.writer.client.ForceMetadataRefresh()
+	t.writer.client.ForceRebalance()
+}
+
+// Reopen ends the turn and has the next one start with a new client, as it must
+// when a topic's limits or partitions have changed.
+func (t *Turn) Reopen() error {
+	t.writer.broken = true
+	return ErrAgain
+}
