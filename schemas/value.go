@@ -160,3 +160,6 @@ func (v Value) Clone() Value {
 	}
 	return v
 }
+
+// bytes returns the content of a STRING or a BINARY, which must not be changed.
+func (v Value) bytes() []byte { return unsafe.Slice((*byte)(v.ptr), len(v.Text())) }

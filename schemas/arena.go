@@ -1,0 +1,79 @@
+package schemas
+
+import "fmt"
+
+const (
+	// maxValues bounds the memory of one record: a Value takes twelve times the
+	// room of the shortest JSON that spells it.
+	maxValues = 1 << 22
+	// An arena gives back what one unusual record made it take beyond these.
+	keptValues = 1 << 17
+	keptBytes  = 1 << 20
+)
+
+var errTooManyValues = &RecordError{
+	Message: fmt.Sprintf("the fields that the gate reads hold more than %d names and values", maxValues),
+}
+
+// arena holds the nested values and unescaped text of one record. When a block
+// is full a larger one replaces it, and values keep the old one alive.
+type arena struct {
+	block []Value
+	text  []byte
+	stack []Value // members of the containers that are still open
+	used  int
+	names nameSet
+}
+
+func (a *arena) reset() {
+	a.text = a.text[:0]
+	if a.used == 0 && cap(a.text) <= keptBytes {
+		return
+	}
+	if cap(a.block) > keptValues || cap(a.stack) > keptValues || cap(a.text) > keptBytes {
+		*a = arena{}
+	}
+	// A stale value would keep the whole batch that it came from alive.
+	clear(a.block)
+	a.block, a.stack, a.used = a.block[:0], a.stack[:0], 0
+}
+
+func (a *arena) exhausted() bool { return a.used > maxValues }
+
+// values returns n NULLs.
+func (a *arena) values(n int) []Value {
+	if cap(a.block)-len(a.block) < n {
+		a.block = make([]Value, 0, max(n, min(2*cap(a.block), keptValues), 64))
+	}
+	from := len(a.block)
+	a.block = a.block[:from+n]
+	a.used += n
+	return a.block[from : from+n : from+n]
+}
+
+// push adds a member to the innermost open container.
+func (a *arena) push(v Value) {
+	a.stack = append(a.stack, v)
+	a.used++
+}
+
+// close returns what was pushed since the stack had the given height.
+func (a *arena) close(height int) []Value {
+	open := a.stack[height:]
+	a.used -= len(open)
+	closed := a.values(len(open))
+	copy(closed, open)
+	clear(open)
+	a.stack = a.stack[:height]
+	return closed
+}
+
+// room returns an empty slice that can take n bytes.
+func (a *arena) room(n int) []byte {
+	if cap(a.text)-len(a.text) < n {
+		a.text = make([]byte, 0, max(n, min(2*cap(a.text), keptBytes), 256))
+	}
+	from := len(a.text)
+	a.text = a.text[:from+n]
+	return a.text[from : from : from+n]
+}

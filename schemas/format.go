@@ -1,0 +1,40 @@
+package schemas
+
+import "context"
+
+// Header is a Kafka record header.
+type Header = struct {
+	Key   string
+	Value []byte
+}
+
+// Message is what a Format reads: a record's value, and its headers, which may
+// name its schema.
+type Message struct {
+	Value   []byte
+	Headers []Header
+}
+
+// Format reads and writes records that are not JSON, for one Reader. An error
+// that is the record's fault is a *RecordError; any other stops the gate.
+type Format interface {
+	// Decode fills row: it calls Start, then Put for each field that is wanted.
+	Decode(ctx context.Context, m Message, row *Row) error
+	// Document returns the whole record as a STRUCT, good until the next record.
+	// The caller may overwrite its members.
+	Document(ctx context.Context, m Message) (Value, error)
+	// Forward prepares the record last read for silver. doc is its document
+	// after edits, or NULL if there were none. The value is appended to dst, or
+	// is nil if the original bytes will do; set holds the headers to replace.
+	Forward(ctx context.Context, dst []byte, doc Value) (value []byte, set []Header, err error)
+}
+
+// RecordError says why a record cannot be read or written. Its message never
+// quotes the record's values, since some may be sensitive.
+type RecordError struct {
+	Message string
+	// Mismatch is set if the record is sound, but its schema is not the gate's.
+	Mismatch bool
+}
+
+func (e *RecordError) Error() string { return e.Message }
