@@ -1,0 +1,157 @@
+// Package quarantine is the record of what a gate turned away: the envelope
+// that an entry carries, which entries are still open, and resolving them.
+package quarantine
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/assay/assay/offsets"
+)
+
+// The headers that an entry gains.
+const (
+	SourceHeader   = "assay.source"
+	EnvelopeHeader = "assay.quarantine"
+)
+
+const (
+	envelopeVersion = 1
+	// An envelope must fit in the room that the quarantine topic has for it.
+	maxEnvelopeBytes = 16 << 10
+	maxMessageBytes  = 1 << 10
+)
+
+// Violation is one reason that a record was turned away.
+type Violation struct {
+	Rule    string   `json:"rule"`
+	Outcome string   `json:"outcome"`
+	Action  string   `json:"action"`
+	Message string   `json:"message"`
+	Columns []string `json:"columns,omitempty"`
+}
+
+// Envelope says why, and by whom, a record was quarantined.
+type Envelope struct {
+	Version int    `json:"version"`
+	Gate    string `json:"gate"`
+	Ruleset string `json:"ruleset"`
+	// Timestamp is the record's own, in milliseconds as Kafka keeps it.
+	Timestamp int64 `json:"timestamp"`
+	// Cleaned marks a row taken back from silver. Cleaning it again could change it.
+	Cleaned    bool        `json:"cleaned,omitempty"`
+	Violations []Violation `json:"violations"`
+	// Omitted counts the violations that did not fit.
+	Omitted int `json:"omitted,omitempty"`
+}
+
+// Header returns the envelope as a header of bounded size. Messages are cut
+// before rules are, because entries are selected by rule.
+func (e Envelope) Header() kgo.RecordHeader {
+	e.Version = envelopeVersion
+	for room := maxMessageBytes; ; room /= 4 {
+		for i := range e.Violations {
+			v := &e.Violations[i]
+			if len(v.Message) > room {
+				v.Message = strings.ToValidUTF8(v.Message[:room], "") + "…"
+			}
+			if room == 0 {
+				v.Columns = nil
+			}
+		}
+		var encoded bytes.Buffer
+		encoder := json.NewEncoder(&encoded)
+		encoder.SetEscapeHTML(false)
+		_ = encoder.Encode(e) // strings and numbers always encode
+		if encoded.Len() <= maxEnvelopeBytes || len(e.Violations) == 0 {
+			return kgo.RecordHeader{Key: EnvelopeHeader, Value: bytes.TrimSpace(encoded.Bytes())}
+		}
+		if room == 0 {
+			keep := len(e.Violations) * 3 / 4
+			e.Omitted += len(e.Violations) - keep
+			e.Violations = e.Violations[:keep]
+		}
+	}
+}
+
+// Entry is one record of the quarantine topic. It shares the memory of Record.
+type Entry struct {
+	// Source is where the record was in bronze. As text it is the entry's id.
+	Source offsets.Source
+	// Timestamp is the record's own.
+	Timestamp time.Time
+	// Cleaned is as in Envelope.
+	Cleaned bool
+	// Record is the entry as Kafka holds it, stamped with when it was quarantined.
+	Record *kgo.Record
+
+	id, envelope []byte
+}
+
+// Envelope returns all that the entry says about itself.
+func (e *Entry) Envelope() (Envelope, error) {
+	envelope, err := offsets.Decode[Envelope](e.envelope, envelopeVersion)
+	if err != nil {
+		err = fmt.Errorf("quarantine entry %s/%d/%d: %w", e.Record.Topic, e.Record.Partition, e.Record.Offset, err)
+	}
+	return envelope, err
+}
+
+// parser reads one gate's entries.
+type parser struct {
+	gate   string
+	prefix []byte // how that gate's envelopes begin
+	entry  Entry
+}
+
+func newParser(gate string) parser {
+	return parser{gate: gate, prefix: fmt.Appendf(nil, `{"version":%d,"gate":%q,"ruleset":"`, envelopeVersion, gate)}
+}
+
+// parse returns the entry in r, or nil if r is another gate's or no entry at all.
+// The entry is good until the next call.
+func (p *parser) parse(r *kgo.Record) (*Entry, error) {
+	e := &p.entry
+	*e = Entry{Record: r}
+	for _, h := range r.Headers {
+		switch h.Key {
+		case SourceHeader:
+			e.id = h.Value
+		case EnvelopeHeader:
+			e.envelope = h.Value
+		}
+	}
+	var err error
+	if e.Source, err = offsets.ParseSource(string(e.id)); err != nil || e.envelope == nil {
+		return nil, nil //nolint:nilerr,nilnil // someone else wrote to the topic
+	}
+	millis, ok := p.timestamp(e.envelope)
+	if !ok {
+		envelope, err := e.Envelope()
+		if err != nil || envelope.Gate != p.gate {
+			return nil, err
+		}
+		millis, e.Cleaned = envelope.Timestamp, envelope.Cleaned
+	}
+	e.Timestamp = time.UnixMilli(millis)
+	return e, nil
+}
+
+// timestamp reads an envelope of the usual shape without decoding its
+// violations, which would cost a replay more than judging the record does.
+func (p *parser) timestamp(envelope []byte) (millis int64, ok bool) {
+	rest, ours := bytes.CutPrefix(envelope, p.prefix)
+	_, rest, _ = bytes.Cut(rest, []byte(`","timestamp":`))
+	digits, _, found := bytes.Cut(rest, []byte(`,"violations":`))
+	if !ours || !found {
+		return 0, false
+	}
+	millis, err := strconv.ParseInt(string(digits), 10, 64)
+	return millis, err == nil
+}

@@ -1,0 +1,196 @@
+package quarantine
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/assay/assay/offsets"
+)
+
+// Pass goes once through the entries that were open when it began. It can be
+// taken up again in a later turn, and carries on after its last commit.
+type Pass struct {
+	Store
+	// Filter, if set, chooses among the open entries.
+	Filter func(context.Context, *Entry) (bool, error)
+	// Limit, if above zero, is the most entries to choose.
+	Limit int64
+	// Ruleset and Reason go into the resolutions.
+	Ruleset, Reason string
+	// Progress, if set, is told how many of the topic's offsets are passed.
+	Progress func(done, total int64)
+
+	// Counts has the committed outcomes.
+	Counts map[Outcome]int64
+
+	spans    map[offsets.Partition]offsets.Span // what is left
+	total    int64
+	topicID  string
+	resolved places
+	foreign  bool // the topic holds records that are not this gate's entries
+}
+
+// Load reads the resolutions. Whoever means to resolve entries calls it in each
+// turn, under the gate's one transactional id for that: transactions have no
+// compare-and-set, so only fencing keeps two from resolving the same entry.
+func (p *Pass) Load(ctx context.Context) (err error) {
+	known := p.topicID
+	if p.topicID, p.resolved, err = p.Store.resolved(ctx); err != nil {
+		return err
+	}
+	if p.spans != nil {
+		if known != p.topicID {
+			return offsets.Permanent(errors.New("topic " + p.Topic + " was deleted and made again"))
+		}
+		return nil
+	}
+	ends, err := p.Cluster.Ends(ctx, p.Topic)
+	if err != nil {
+		return err
+	}
+	spans, err := p.Cluster.Spans(ctx, ends)
+	if err != nil {
+		return err
+	}
+	p.spans, p.Counts = spans, map[Outcome]int64{}
+	for _, span := range spans {
+		p.total += span.End - span.Next
+	}
+	return nil
+}
+
+// Chosen returns how many entries the pass has committed an outcome for.
+func (p *Pass) Chosen() (n int64) {
+	for _, count := range p.Counts {
+		n += count
+	}
+	return n
+}
+
+// chooser picks the entries of a pass from the topic's records.
+type chooser struct {
+	*Pass
+	parser
+	chosen int64
+}
+
+func (p *Pass) chooser() chooser { return chooser{p, newParser(p.Gate), p.Chosen()} }
+
+// choose returns nil for a record to pass over, and io.EOF at the limit.
+func (c *chooser) choose(ctx context.Context, r *kgo.Record) (*Entry, error) {
+	if c.Limit > 0 && c.chosen >= c.Limit {
+		return nil, io.EOF
+	}
+	if c.resolved.has(r) {
+		return nil, nil //nolint:nilnil // see above
+	}
+	e, err := c.parse(r)
+	if e == nil {
+		c.foreign = true
+		return nil, err
+	}
+	if c.Filter != nil {
+		if ok, err := c.Filter(ctx, e); !ok || err != nil {
+			return nil, err
+		}
+	}
+	return e, nil
+}
+
+// Each calls visit with the entries that the pass has yet to choose, and
+// changes nothing. An entry is good until visit returns.
+func (p *Pass) Each(ctx context.Context, visit func(*Entry) error) error {
+	c := p.chooser()
+	return p.Cluster.ScanSpans(ctx, p.spans, func(r *kgo.Record) error {
+		e, err := c.choose(ctx, r)
+		if e == nil {
+			return err
+		}
+		c.chosen++
+		return visit(e)
+	})
+}
+
+// Act writes what an entry becomes, under the rules of [offsets.Handler].
+type Act func(context.Context, *offsets.Txn, *Entry) (Outcome, error)
+
+// Resolve acts on the chosen entries, and commits each one's resolution
+// together with what act wrote for it.
+func (p *Pass) Resolve(ctx context.Context, turn *offsets.Turn, act Act) error {
+	reader, err := p.Cluster.Read(p.spans, false)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	err = turn.Pump(ctx, reader, &resolver{chooser: p.chooser(), act: act, reader: reader, counts: map[Outcome]int64{}})
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+type resolver struct {
+	chooser
+	act    Act
+	reader *offsets.Reader
+	// These two are of the open transaction.
+	runs   []*Resolution
+	counts map[Outcome]int64
+}
+
+func (r *resolver) Handle(ctx context.Context, t *offsets.Txn, record *kgo.Record) error {
+	e, err := r.choose(ctx, record)
+	if e == nil {
+		return err
+	}
+	id, partition, offset := string(e.id), record.Partition, record.Offset
+	outcome, err := r.act(ctx, t, e)
+	if err != nil {
+		return err
+	}
+	r.chosen++
+	r.counts[outcome]++
+	if !outcome.resolves() {
+		return nil
+	}
+	if n := len(r.runs); n > 0 {
+		if run := r.runs[n-1]; run.Outcome == outcome && run.Partition == partition && run.end() == offset && len(run.IDs) < maxRun {
+			run.IDs = append(run.IDs, id)
+			return nil
+		}
+	}
+	r.runs = append(r.runs, &Resolution{
+		Version: resolutionVersion, Outcome: outcome, Time: time.Now().UTC(), Ruleset: r.Ruleset, Reason: r.Reason,
+		TopicID: r.topicID, Partition: partition, From: offset, IDs: []string{id},
+	})
+	return nil
+}
+
+func (r *resolver) Seal(t *offsets.Txn) error {
+	for _, run := range r.runs {
+		if err := offsets.Put(t, r.Resolutions, run.key(), run); err != nil {
+			return err
+		}
+	}
+	spans, counts, left := maps.Clone(r.spans), r.counts, r.reader.Left()
+	for p, span := range spans {
+		span.Position = r.reader.Position(p)
+		spans[p] = span
+	}
+	r.runs, r.counts = nil, map[Outcome]int64{}
+	t.OnCommit(func() {
+		r.spans = spans
+		for outcome, n := range counts {
+			r.Counts[outcome] += n
+		}
+		if r.Progress != nil {
+			r.Progress(r.total-left, r.total)
+		}
+	})
+	return nil
+}

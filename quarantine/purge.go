@@ -1,0 +1,87 @@
+package quarantine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/assay/assay/offsets"
+)
+
+// Purge erases the resolved entries. It writes the open ones again at the end
+// of the topic, and only then deletes the log before them. Each copy commits
+// with its original's resolution, so a purge can be killed at any point.
+// The pass must have no filter or limit.
+//
+// It forgets the resolutions of erased entries that are older than keep.
+func (p *Pass) Purge(ctx context.Context, turn *offsets.Turn, keep time.Duration) error {
+	if err := p.Each(ctx, func(*Entry) error { return nil }); err != nil {
+		return err
+	}
+	if p.foreign {
+		return offsets.Permanent(fmt.Errorf("topic %s also holds records that are not gate %s's, and a purge would erase them: give the gate a quarantine topic of its own", p.Topic, p.Gate))
+	}
+	err := p.Resolve(ctx, turn, func(_ context.Context, t *offsets.Txn, e *Entry) (Outcome, error) {
+		t.Produce(e.Record)
+		return Moved, nil
+	})
+	if _, refused := errors.AsType[*offsets.RefusedError](err); refused {
+		if turn.Squeeze() {
+			return offsets.ErrAgain
+		}
+		return offsets.Permanent(fmt.Errorf("an open entry cannot be written again, so nothing was erased: %w", err))
+	}
+	if err != nil {
+		return err
+	}
+	if err := p.erase(ctx); err != nil {
+		return err
+	}
+	return p.forget(ctx, turn, time.Now().Add(-keep))
+}
+
+func (p *Pass) erase(ctx context.Context) error {
+	before := kadm.Offsets{}
+	for partition, span := range p.spans {
+		before.AddOffset(partition.Topic, partition.Number, span.End, -1)
+	}
+	deleted, err := kadm.NewClient(p.Cluster.Client()).DeleteRecords(ctx, before)
+	if err == nil {
+		err = deleted.Error()
+	}
+	if err != nil {
+		return fmt.Errorf("delete the old part of topic %s: %w", p.Topic, err)
+	}
+	return nil
+}
+
+func (p *Pass) forget(ctx context.Context, turn *offsets.Turn, before time.Time) error {
+	var keys []string
+	err := p.History(ctx, func(r *Resolution) error {
+		erased := r.TopicID != p.topicID || r.end() <= p.spans[offsets.Partition{Topic: p.Topic, Number: r.Partition}].End
+		if erased && r.Time.Before(before) {
+			keys = append(keys, r.key())
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for batch := range slices.Chunk(keys, 10_000) {
+		err := turn.Transact(ctx, func(t *offsets.Txn) error {
+			for _, key := range batch {
+				t.Produce(&kgo.Record{Topic: p.Resolutions, Key: []byte(key)})
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

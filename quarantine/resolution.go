@@ -1,0 +1,122 @@
+package quarantine
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/assay/assay/offsets"
+)
+
+// Outcome is what became of an entry that a pass chose.
+type Outcome string
+
+// The first four resolve an entry. The others leave it open.
+const (
+	Replayed  Outcome = "replayed"
+	Dropped   Outcome = "dropped"
+	Discarded Outcome = "discarded"
+	// Moved means that a purge wrote it again, later in the topic.
+	Moved Outcome = "moved"
+
+	Kept       Outcome = "kept"
+	Superseded Outcome = "superseded"
+)
+
+func (o Outcome) resolves() bool { return o != Kept && o != Superseded }
+
+const (
+	resolutionVersion = 1
+	maxRun            = 1000
+)
+
+// Resolution closes a run of neighbouring entries. They are named by their own
+// place, since one bronze record can be quarantined twice.
+type Resolution struct {
+	Version int       `json:"version"`
+	Outcome Outcome   `json:"resolution"`
+	Time    time.Time `json:"time"`
+	Ruleset string    `json:"ruleset"`
+	Reason  string    `json:"reason,omitempty"`
+	// TopicID keeps it from applying to a new topic of the same name.
+	TopicID   string `json:"topic_id"`
+	Partition int32  `json:"partition"`
+	From      int64  `json:"from"`
+	// IDs has the id of the entry at From, at From+1, and so on.
+	IDs []string `json:"ids"`
+}
+
+func (r *Resolution) key() string { return fmt.Sprintf("%s/%d/%d", r.TopicID, r.Partition, r.From) }
+
+func (r *Resolution) end() int64 { return r.From + int64(len(r.IDs)) }
+
+// Store is one gate's quarantine.
+type Store struct {
+	Cluster *offsets.Cluster
+	Gate    string
+	// Topic holds the entries, and Resolutions what became of them.
+	Topic, Resolutions string
+}
+
+// History calls visit with each resolution, oldest first.
+func (s Store) History(ctx context.Context, visit func(*Resolution) error) error {
+	return s.Cluster.Scan(ctx, s.Resolutions, func(r *kgo.Record) error {
+		resolution, err := s.decode(r)
+		if resolution == nil {
+			return err
+		}
+		return visit(resolution)
+	})
+}
+
+// decode returns nil for a tombstone. Only resolutions of deleted entries get one.
+func (s Store) decode(r *kgo.Record) (*Resolution, error) {
+	if r.Value == nil {
+		return nil, nil //nolint:nilnil // see above
+	}
+	resolution, err := offsets.Decode[Resolution](r.Value, resolutionVersion)
+	if err != nil {
+		return nil, fmt.Errorf("topic %s, offset %d: %w", s.Resolutions, r.Offset, err)
+	}
+	return &resolution, nil
+}
+
+// places is a set of offsets of the quarantine topic, at a bit each.
+type places map[word]uint64
+
+type word struct {
+	partition int32
+	index     int64
+}
+
+func (p places) add(r *Resolution) {
+	for offset := r.From; offset < r.end(); offset++ {
+		p[word{r.Partition, offset >> 6}] |= 1 << (offset & 63)
+	}
+}
+
+func (p places) has(r *kgo.Record) bool {
+	return p[word{r.Partition, r.Offset >> 6}]&(1<<(r.Offset&63)) != 0
+}
+
+// resolved returns the id of the quarantine topic and its resolved entries.
+func (s Store) resolved(ctx context.Context) (string, places, error) {
+	topics, err := s.Cluster.Topics(ctx, s.Topic, s.Resolutions)
+	if err != nil {
+		return "", nil, err
+	}
+	for _, name := range []string{s.Topic, s.Resolutions} {
+		if _, ok := topics[name]; !ok {
+			return "", nil, offsets.Permanent(fmt.Errorf("topic %s does not exist: has gate %s run on this cluster?", name, s.Gate))
+		}
+	}
+	id, resolved := topics[s.Topic].ID, places{}
+	return id, resolved, s.History(ctx, func(r *Resolution) error {
+		if r.TopicID == id {
+			resolved.add(r)
+		}
+		return nil
+	})
+}
