@@ -26,6 +26,8 @@ var (
 	ErrRegistryDenied = errors.New("the schema registry denied access")
 	// ErrNoSuchSchema is definite: the id or subject names no usable schema.
 	ErrNoSuchSchema = errors.New("no such schema")
+	// ErrNoRegistry says that there is nobody to ask.
+	ErrNoRegistry = errors.New("the config has no registry")
 	// ErrSchemaRefused is definite: the subject does not take the schema.
 	ErrSchemaRefused = errors.New("schema refused")
 )

@@ -150,6 +150,12 @@ func (r *Registry) columns(ctx context.Context, s WriterSchema) ([]Field, error)
 			return nil, err
 		}
 		return s.Avro.Columns(), nil
+	case sr.TypeJSON:
+		documents := jsonSchemas{}
+		if err := r.eachReferenced(ctx, "", s.stored, map[sr.SubjectVersion]bool{}, documents.add); err != nil {
+			return nil, err
+		}
+		return documents.columns()
 	}
-	return nil, errors.New("it is not Avro")
+	return nil, errors.New("it is Protobuf, which assay cannot read")
 }

@@ -1,0 +1,43 @@
+package files
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"sync"
+
+	"github.com/assay/assay/schemas"
+)
+
+// Schemas is a Resolver in memory, by which a Reader tells a judge the schemas
+// of its Avro values without registering them anywhere. Its ids are digests,
+// so they never collide with a registry's.
+type Schemas struct {
+	registry schemas.Resolver
+	known    sync.Map
+}
+
+// NewSchemas returns one that asks the registry, if not nil, for all other ids.
+func NewSchemas(registry schemas.Resolver) *Schemas { return &Schemas{registry: registry} }
+
+// Lookup implements schemas.Resolver.
+func (s *Schemas) Lookup(ctx context.Context, id schemas.SchemaID) (schemas.WriterSchema, error) {
+	if w, ok := s.known.Load(id); ok {
+		return w.(schemas.WriterSchema), nil
+	}
+	if s.registry == nil {
+		return schemas.WriterSchema{}, schemas.ErrNoRegistry
+	}
+	return s.registry.Lookup(ctx, id)
+}
+
+// Publish implements schemas.Resolver.
+func (s *Schemas) Publish(_ context.Context, _ string, w schemas.WriterSchema) (schemas.SchemaID, error) {
+	if w.Avro == nil {
+		return schemas.SchemaID{}, fmt.Errorf("%w: it is not Avro", schemas.ErrSchemaRefused)
+	}
+	digest := sha256.Sum256([]byte(w.Avro.String()))
+	id := schemas.SchemaID{GUID: [16]byte(digest[:16])}
+	s.known.Store(id, w)
+	return id, nil
+}

@@ -1,0 +1,173 @@
+package schemas
+
+import (
+	"errors"
+	"slices"
+	"strings"
+)
+
+// jsonSchemas holds a JSON Schema under "" and those it refers to by name.
+type jsonSchemas map[string]Value
+
+func (d jsonSchemas) add(name, text string) (err error) {
+	d[name], err = ParseJSON([]byte(text))
+	return err
+}
+
+// columns takes the names, types and nullability of the schema's properties.
+// Its other keywords are constraints, which are the rules' job.
+func (d jsonSchemas) columns() ([]Field, error) {
+	w := jsonSchemaWalk{documents: d, open: map[string]bool{"#": true}, steps: 1 << 16}
+	t, _ := w.typeOf("", d[""])
+	if w.steps < 0 {
+		return nil, errors.New("the JSON Schema is too large once its references are written out")
+	}
+	if t == nil || t.Kind != KindStruct {
+		return nil, errors.New("the JSON Schema does not describe an object with properties")
+	}
+	return t.Fields, nil
+}
+
+type jsonSchemaWalk struct {
+	documents jsonSchemas
+	open      map[string]bool // the references being followed
+	steps     int
+}
+
+func keyword(schema Value, name string) Value {
+	if schema.Kind() == KindStruct {
+		for pair := range slices.Chunk(schema.Members(), 2) {
+			if pair[0].Text() == name {
+				return pair[1]
+			}
+		}
+	}
+	return Value{}
+}
+
+// typeOf returns nil where the schema allows several types, or contains itself.
+func (w *jsonSchemaWalk) typeOf(document string, schema Value) (t *Type, nullable bool) {
+	if w.steps--; w.steps < 0 {
+		return nil, true
+	}
+	if ref := keyword(schema, "$ref"); ref.Kind() == KindString {
+		return w.follow(document, ref.Text())
+	}
+	var options []*Type
+	consider := func(t *Type, null bool) {
+		if nullable = nullable || null; t == nil || t.Kind != KindNull {
+			options = append(options, t)
+		}
+	}
+	names := keyword(schema, "type")
+	switch {
+	case names.Kind() == KindString:
+		consider(w.named(document, schema, names.Text()), names.Text() == "null")
+	case names.Kind() == KindArray:
+		for _, name := range names.Members() {
+			consider(w.named(document, schema, name.Text()), name.Text() == "null")
+		}
+	case !keyword(schema, "properties").IsNull() || !keyword(schema, "allOf").IsNull():
+		return w.object(document, schema), false
+	default:
+		for _, branch := range slices.Concat(keyword(schema, "oneOf").Members(), keyword(schema, "anyOf").Members()) {
+			consider(w.typeOf(document, branch))
+		}
+	}
+	switch {
+	case len(options) == 1:
+		return options[0], nullable
+	case len(options) == 0 && nullable:
+		return &Type{}, true
+	}
+	return nil, nullable || len(options) == 0
+}
+
+// member is typeOf for a property or an element, where "only null" is no type.
+func (w *jsonSchemaWalk) member(document string, schema Value) (*Type, bool) {
+	t, nullable := w.typeOf(document, schema)
+	if t != nil && t.Kind == KindNull {
+		t = nil
+	}
+	return t, nullable
+}
+
+func (w *jsonSchemaWalk) follow(document, ref string) (*Type, bool) {
+	name, pointer, _ := strings.Cut(ref, "#")
+	if name != "" {
+		document = name
+	}
+	key := document + "#" + pointer
+	if w.open[key] {
+		return nil, true
+	}
+	w.open[key] = true
+	defer delete(w.open, key)
+	target := w.documents[document]
+	for _, step := range strings.Split(pointer, "/")[1:] {
+		target = keyword(target, strings.NewReplacer("~1", "/", "~0", "~").Replace(step))
+	}
+	return w.typeOf(document, target)
+}
+
+func (w *jsonSchemaWalk) named(document string, schema Value, name string) *Type {
+	switch name {
+	case "null":
+		return &Type{}
+	case "boolean":
+		return &Type{Kind: KindBool}
+	case "integer":
+		return &Type{Kind: KindInt, Bits: 64}
+	case "number":
+		return &Type{Kind: KindFloat, Bits: 64}
+	case "string":
+		switch keyword(schema, "format").Text() {
+		case "date-time":
+			return &Type{Kind: KindTimestamp}
+		case "date":
+			return &Type{Kind: KindDate}
+		}
+		return &Type{Kind: KindString}
+	case "array":
+		elem, _ := w.member(document, keyword(schema, "items"))
+		return &Type{Kind: KindArray, Elem: elem}
+	case "object":
+		return w.object(document, schema)
+	}
+	return nil
+}
+
+func (w *jsonSchemaWalk) object(document string, schema Value) *Type {
+	t := &Type{Kind: KindStruct}
+	add := func(f Field) {
+		if !slices.ContainsFunc(t.Fields, func(have Field) bool { return have.Name == f.Name }) {
+			t.Fields = append(t.Fields, f)
+		}
+	}
+	required := keyword(schema, "required").Members()
+	if properties := keyword(schema, "properties"); properties.Kind() == KindStruct {
+		for pair := range slices.Chunk(properties.Members(), 2) {
+			name := pair[0].Text()
+			ft, nullable := w.member(document, pair[1])
+			needed := slices.ContainsFunc(required, func(v Value) bool { return v.Text() == name })
+			add(Field{Name: name, Type: ft, NotNull: needed && !nullable})
+		}
+	}
+	for _, part := range keyword(schema, "allOf").Members() {
+		inherited, _ := w.typeOf(document, part)
+		if inherited == nil {
+			continue
+		}
+		if inherited.Kind != KindStruct && len(t.Fields) == 0 {
+			return inherited
+		}
+		for _, f := range inherited.Fields {
+			add(f)
+		}
+	}
+	if len(t.Fields) == 0 {
+		elem, _ := w.member(document, keyword(schema, "additionalProperties"))
+		return &Type{Kind: KindMap, Key: &Type{Kind: KindString}, Elem: elem}
+	}
+	return t
+}
