@@ -1,0 +1,199 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/assay/assay/internal/devregistry"
+)
+
+func (b *bench) total() int { return len(b.values) * b.copies }
+
+func (b *bench) usualTopic(ctx context.Context) (_ *topic, err error) {
+	if b.usual == nil {
+		b.usual, err = b.load(ctx, b.values, b.total(), usualPartitions)
+	}
+	return b.usual, err
+}
+
+func (b *bench) throughput(ctx context.Context) error {
+	registry, err := devregistry.Start("")
+	if err != nil {
+		return err
+	}
+	defer registry.Close()
+	entries := make([]entry, len(b.contenders))
+	for i, name := range b.contenders {
+		if entries[i], err = b.enter(ctx, name, registry.URL()); err != nil {
+			return err
+		}
+	}
+	medians, err := b.race(ctx, b.runs, entries...)
+	if err != nil {
+		return err
+	}
+	of := map[string]*sample{}
+	for i, e := range entries {
+		of[b.contenders[i]] = &medians[i]
+		b.report.measured(e.label, medians[i])
+	}
+	b.baseline = of["json"]
+	for _, format := range [][2]string{{"json", "JSON"}, {"avro", "Avro"}} {
+		assay, on := of[format[0]], ", "+format[1]
+		if assay == nil {
+			continue
+		}
+		// The baselines always run on JSON, whose records are several times the size of Avro's.
+		if limit := of["copy"]; limit != nil {
+			b.report.atMost("CPU per record against the bare copy"+on, assay.cpu/limit.cpu, 1.3, times)
+		}
+		if peer := of["streams"]; peer != nil {
+			b.report.atMost("CPU per record against Kafka Streams"+on, assay.cpu/peer.cpu, 1.0/3, times)
+			b.report.atLeast("Records per second against Kafka Streams"+on, assay.rate/peer.rate, 2.5, times)
+		}
+		b.report.atMost("Peak memory under a full backlog"+on, assay.peak, 150, mebibytes)
+	}
+	return nil
+}
+
+func (b *bench) enter(ctx context.Context, name, registry string) (e entry, err error) {
+	switch name {
+	case "json":
+		e.contender, err = b.assayWith(ctx, "assay, JSON", b.gate)
+	case "copy":
+		e.contender, err = b.bareCopy(ctx)
+	case "streams":
+		e.contender, err = b.kafkaStreams(ctx)
+	case "avro":
+		values, err := asAvro(ctx, registry, b.gate.columns(), b.values)
+		if err != nil {
+			return e, err
+		}
+		if e.bronze, err = b.load(ctx, values, b.total(), usualPartitions); err != nil {
+			return e, err
+		}
+		e.contender, err = b.assayWith(ctx, "assay, Avro", b.gate.onAvro(registry))
+		return e, err
+	}
+	if err == nil {
+		e.bronze, err = b.usualTopic(ctx)
+	}
+	return e, err
+}
+
+// alone measures assay by itself, with some gate on some topic.
+func (b *bench) alone(ctx context.Context, label string, gate gateConfig, bronze *topic, runs int) (sample, error) {
+	c, err := b.assayWith(ctx, label, gate)
+	if err != nil {
+		return sample{}, err
+	}
+	medians, err := b.race(ctx, runs, entry{c, bronze})
+	if err != nil {
+		return sample{}, err
+	}
+	b.report.measured(label, medians[0])
+	return medians[0], nil
+}
+
+// variation is assay under one changed condition, and how much more CPU a record may cost there.
+type variation struct {
+	label               string
+	gate                gateConfig
+	values              [][]byte
+	records, partitions int
+	limit               float64
+}
+
+func (b *bench) vary(ctx context.Context, v variation) error {
+	if b.baseline == nil {
+		bronze, err := b.usualTopic(ctx)
+		if err != nil {
+			return err
+		}
+		usual, err := b.alone(ctx, "assay, JSON", b.gate, bronze, b.runs)
+		if err != nil {
+			return err
+		}
+		b.baseline = &usual
+	}
+	bronze, err := b.load(ctx, v.values, max(v.records, 1), v.partitions)
+	if err != nil {
+		return err
+	}
+	defer b.discard(ctx, bronze.name)
+	s, err := b.alone(ctx, "assay, "+v.label, v.gate, bronze, b.runs)
+	if err == nil {
+		b.report.atMost("CPU per record with "+v.label, s.cpu/b.baseline.cpu, v.limit, times)
+	}
+	return err
+}
+
+func (b *bench) manyRules(ctx context.Context) error {
+	gate, err := b.gate.withRulesRepeated(10)
+	if err != nil {
+		return err
+	}
+	return b.vary(ctx, variation{"ten times the rules", gate, b.values, b.total() / 4, usualPartitions, 12})
+}
+
+func (b *bench) largeRecords(ctx context.Context) error {
+	return b.vary(ctx, variation{"ten times the bytes", b.gate.ignoringNewFields(), enlarged(b.values), b.total() / 10, usualPartitions, 12})
+}
+
+func (b *bench) manyPartitions(ctx context.Context) error {
+	return b.vary(ctx, variation{"200 partitions", b.gate, b.values, b.total() / 2, 200, 2})
+}
+
+// largeBacklog compares a quarter of the workload with ten times that, one run each, to keep it short.
+func (b *bench) largeBacklog(ctx context.Context) error {
+	var peaks [2]float64
+	for i, label := range []string{"a quarter of the backlog", "ten times that"} {
+		bronze, err := b.load(ctx, b.values, max(b.total()/4, 1)*(1+9*i), usualPartitions)
+		if err != nil {
+			return err
+		}
+		s, err := b.alone(ctx, "assay, "+label+" (one run)", b.gate, bronze, 1)
+		if err != nil {
+			return err
+		}
+		b.discard(ctx, bronze.name)
+		peaks[i] = s.peak
+	}
+	b.report.atMost("Peak memory with ten times the backlog", peaks[1]/peaks[0], 1.2, times)
+	return nil
+}
+
+// startCaughtUp returns once the contender has committed a record from each partition of a new topic.
+func (b *bench) startCaughtUp(ctx context.Context, c contender) (*running, error) {
+	bronze, err := b.load(ctx, b.values, usualPartitions, usualPartitions)
+	if err != nil {
+		return nil, err
+	}
+	r, err := b.start(ctx, c, bronze)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := r.await(ctx, bronze.records); err != nil {
+		r.stop()
+		return nil, err
+	}
+	return r, nil
+}
+
+func (b *bench) idle(ctx context.Context) error {
+	c, err := b.assayWith(ctx, "assay", b.gate)
+	if err != nil {
+		return err
+	}
+	r, err := b.startCaughtUp(ctx, c)
+	if err != nil {
+		return err
+	}
+	defer r.stop()
+	time.Sleep(5 * time.Second)
+	resident, err := r.memory("VmRSS")
+	if err == nil {
+		b.report.atMost("Memory when idle, 5 s after its first commit", resident, 30, mebibytes)
+	}
+	return err
+}
