@@ -92,12 +92,12 @@ func (r *running) cpu() (time.Duration, error) {
 		return 0, err
 	}
 	afterName := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	var user, system time.Duration
+	var user, system int64
 	_, err = fmt.Sscan(string(afterName[11]), &user)
 	if err == nil {
 		_, err = fmt.Sscan(string(afterName[12]), &system)
 	}
-	return (user + system) * tick, err
+	return time.Duration(user+system) * tick, err
 }
 
 // memory returns the resident set in MiB: now for VmRSS, at its peak for VmHWM.

@@ -91,7 +91,7 @@ func TestTokensAreRenewedEarlyAndOutlastAnOutage(t *testing.T) {
 	var i issuer
 	source, start := newTokens(i.settings(t, password)), time.Now()
 	for _, step := range []struct {
-		minute time.Duration
+		minute int
 		down   bool
 		want   string
 	}{
@@ -102,7 +102,7 @@ func TestTokensAreRenewedEarlyAndOutlastAnOutage(t *testing.T) {
 		{107, true, ""},
 		{108, false, "token-3"},
 	} {
-		source.now = func() time.Time { return start.Add(step.minute * time.Minute) }
+		source.now = func() time.Time { return start.Add(time.Duration(step.minute) * time.Minute) }
 		i.down.Store(step.down)
 		got, err := source.get(t.Context())
 		if got != step.want || (err != nil) != (got == "") || Denied(err) {
