@@ -192,7 +192,7 @@ func (in *inference) inferStruct(known *Type, pairs []Value) *Type {
 // Row.NewColumns names them. The first for a name wins, and those past the
 // bound are left out, so that all who merge the same list agree.
 func (l *Layout) Merge(added []Field) *Layout {
-	root, room := &Type{Kind: KindStruct, Fields: l.declared}, l.room
+	root, room := &l.root, l.room
 	for _, f := range added {
 		path, err := ParsePath(f.Name)
 		if err != nil || f.Type == nil || f.Type.size() > room {

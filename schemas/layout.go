@@ -6,6 +6,7 @@ import "slices"
 // is left to the caller. Once a Row uses a Layout, it must not change.
 type Layout struct {
 	declared  []Field // nil: no schema
+	root      Type    // a STRUCT of the declared columns
 	evolution Evolution
 	room      int // see proposals.room
 
@@ -27,7 +28,7 @@ func NewLayout(declared []Field, evolution Evolution) *Layout {
 		declared = append(slices.Clip(declared), Field{Name: RescuedColumn, Type: typeString})
 	}
 	l := &Layout{
-		declared: declared, evolution: evolution, room: maxMerged,
+		declared: declared, root: Type{Kind: KindStruct, Fields: declared}, evolution: evolution, room: maxMerged,
 		columns: make([]column, 1), exact: map[string]int{}, anyCase: map[string]int{},
 	}
 	for _, f := range declared {
@@ -87,4 +88,12 @@ func (l *Layout) find(name string, buf *[]byte) target {
 func (l *Layout) skips(t target) bool {
 	return t.exact == 0 && t.anyCase == 0 &&
 		(l.declared == nil || l.evolution == EvolutionIgnore)
+}
+
+// needsValue reports whether Row.put looks at the field's value.
+func (l *Layout) needsValue(t target) bool {
+	if l.declared == nil {
+		return t.exact != 0 || t.anyCase != 0
+	}
+	return t.exact != 0 || t.anyCase == 0 && (l.evolution == EvolutionNone || l.evolution == EvolutionMerge)
 }

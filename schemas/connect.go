@@ -1,0 +1,331 @@
+package schemas
+
+import (
+	"cmp"
+	"math"
+	"math/big"
+	"strconv"
+
+	"github.com/cockroachdb/apd/v3"
+)
+
+// wire is a schema as Kafka Connect's JSON converter writes it. A nil *wire
+// says nothing of its value.
+type wire struct {
+	name     string // of the field
+	base     string // "int64", "struct" and so on
+	typeName string // such as "io.debezium.time.Date"
+	optional bool
+	logical  logical
+	scale    int
+	nested   bool // a part of it has a logical type
+
+	fields []*wire
+	index  map[string]int // of fields, by name
+	elem   *wire
+}
+
+// logical is a type that Connect carries in a plainer one.
+type logical uint8
+
+const (
+	plain logical = iota
+	base64Bytes
+	epochDays
+	epochMillis
+	epochMicros
+	epochNanos
+	isoDate
+	isoTimestamp
+	fixedDecimal
+	variableDecimal
+)
+
+const (
+	connectDecimal = "org.apache.kafka.connect.data.Decimal"
+	debeziumDate   = "io.debezium.time.Date"
+	debeziumMicros = "io.debezium.time.MicroTimestamp"
+)
+
+var logicalTypes = map[string]logical{
+	connectDecimal:                            fixedDecimal,
+	"io.debezium.data.VariableScaleDecimal":   variableDecimal,
+	debeziumDate:                              epochDays,
+	"org.apache.kafka.connect.data.Date":      epochDays,
+	"io.debezium.time.IsoDate":                isoDate,
+	"io.debezium.time.Timestamp":              epochMillis,
+	"org.apache.kafka.connect.data.Timestamp": epochMillis,
+	debeziumMicros:                            epochMicros,
+	"io.debezium.time.NanoTimestamp":          epochNanos,
+	"io.debezium.time.ZonedTimestamp":         isoTimestamp,
+	"io.debezium.time.IsoTimestamp":           isoTimestamp,
+}
+
+// get returns a STRUCT's member, or NULL.
+func (v Value) get(name string) Value {
+	if v.kind == KindStruct {
+		if at := member(v.Members(), name, false); at >= 0 {
+			return v.Members()[at]
+		}
+	}
+	return Value{}
+}
+
+// parseWire takes what it does not understand for a plain type.
+func parseWire(schema Value) *wire {
+	w := &wire{
+		name: schema.get("field").Text(), base: schema.get("type").Text(), typeName: schema.get("name").Text(),
+		optional: identical(schema.get("optional"), Bool(true)),
+	}
+	if w.logical = logicalTypes[w.typeName]; w.logical == plain && w.base == "bytes" {
+		w.logical = base64Bytes
+	}
+	w.scale, _ = strconv.Atoi(schema.get("parameters").get("scale").Text())
+	switch fields := schema.get("fields"); {
+	case w.logical != plain:
+		w.base = ""
+	case w.base == "struct" && fields.kind == KindArray:
+		w.index = map[string]int{}
+		for i, field := range fields.Members() {
+			f := parseWire(field)
+			w.fields, w.index[f.name], w.nested = append(w.fields, f), i, w.nested || f.converts()
+		}
+	case w.base == "struct":
+		w.base = ""
+	case w.base == "array":
+		w.elem = parseWire(schema.get("items"))
+	case w.base == "map" && schema.get("keys").get("type").Text() == "string":
+		w.elem = parseWire(schema.get("values"))
+	}
+	w.nested = w.nested || w.elem.converts()
+	return w
+}
+
+func (w *wire) converts() bool { return w != nil && (w.logical != plain || w.nested) }
+
+// member returns the schema of a struct's field, or of any element.
+func (w *wire) member(name string) *wire {
+	if w == nil {
+		return nil
+	}
+	if at, ok := w.index[name]; ok {
+		return w.fields[at]
+	}
+	return w.elem
+}
+
+// readLogical reads a raw value as what it stands for. A column that is declared
+// as the plain type, and a value that is not in the expected form, stay plain.
+func (r *Reader) readLogical(raw Value, hint *Type, w *wire) (Value, error) {
+	v, err := r.resolve(raw, nil, nil)
+	if err != nil || v.kind == KindNull {
+		return v, err
+	}
+	typed, ok := r.decodeLogical(v, raw, w)
+	if ok && hint != nil {
+		if fitted, fits := r.arena.widenNumeral(hint, typed); fits {
+			return fitted, nil
+		}
+		ok = hint.Kind != v.kind
+	}
+	if ok {
+		return typed, nil
+	}
+	return r.resolve(raw, hint, nil)
+}
+
+func (r *Reader) decodeLogical(v, raw Value, w *wire) (Value, bool) {
+	isInt := v.kind == KindInt
+	switch w.logical {
+	case epochDays:
+		return Date(v.n), isInt && v.n == int64(int32(v.n))
+	case epochMillis:
+		return Timestamp(v.n * 1000), isInt && v.n*1000/1000 == v.n
+	case epochMicros:
+		return Timestamp(v.n), isInt
+	case epochNanos:
+		return Timestamp(v.n/1000 + (v.n%1000)>>63), isInt
+	case isoDate:
+		days, ok := parseDate(v.Text()[:min(len(v.Text()), 10)])
+		return Date(days), ok
+	case isoTimestamp:
+		micros, ok := parseTimestamp(v.Text())
+		return Timestamp(micros), ok
+	case fixedDecimal:
+		if v.kind != KindString && uint(w.scale) <= MaxPrecision { // decimal.format=NUMERIC
+			return parseDecimal(raw.Text(), &Type{Kind: KindDecimal, Precision: MaxPrecision, Scale: w.scale})
+		}
+		return r.arena.base64Decimal(v, int64(w.scale))
+	case variableDecimal:
+		if scale := v.get("scale"); scale.kind == KindInt {
+			return r.arena.base64Decimal(v.get("value"), scale.n)
+		}
+		return v, false
+	}
+	if v.kind != KindString {
+		return v, false
+	}
+	return r.arena.unbase64(v)
+}
+
+// base64Decimal reads unscaled digits in big-endian two's complement.
+func (a *arena) base64Decimal(text Value, scale int64) (Value, bool) {
+	v, ok := a.unbase64(text)
+	b := v.bytes()
+	if !ok || len(b) == 0 || len(b) > 32 || scale < -MaxPrecision || scale > MaxPrecision {
+		return text, false
+	}
+	if len(b) <= 8 && scale >= 0 {
+		n := int64(int8(b[0]))
+		for _, c := range b[1:] {
+			n = n<<8 | int64(c)
+		}
+		return Decimal(n, MaxPrecision, int(scale)), true
+	}
+	n := new(big.Int).SetBytes(b)
+	if b[0] >= 0x80 {
+		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(b))))
+	}
+	return parseDecimal(n.String()+"e"+strconv.FormatInt(-scale, 10), &Type{Kind: KindDecimal, Precision: MaxPrecision, Scale: int(max(scale, 0))})
+}
+
+func twosComplement(unscaled *apd.BigInt) Value {
+	n := unscaled.MathBigInt()
+	size := n.BitLen()/8 + 1
+	if n.Sign() < 0 {
+		size = new(big.Int).Not(n).BitLen()/8 + 1
+		n.Add(n, new(big.Int).Lsh(big.NewInt(1), uint(8*size)))
+	}
+	return Bytes(n.FillBytes(make([]byte, size)))
+}
+
+var connectTypes = map[string]*Type{
+	"int8": plainTypes["TINYINT"], "int16": plainTypes["SMALLINT"], "int32": plainTypes["INT"], "int64": typeBigint,
+	"float": plainTypes["FLOAT"], "double": typeDouble, "boolean": plainTypes["BOOLEAN"], "string": typeString,
+}
+
+// encode returns v in the form that w describes, if it has one.
+func (w *wire) encode(v Value) (Value, bool) {
+	switch {
+	case v.kind == KindNull:
+		return v, w.optional
+	case w.logical != plain:
+		return w.encodeLogical(v)
+	case connectTypes[w.base] != nil:
+		return new(arena).widenNumeral(connectTypes[w.base], v)
+	case v.kind < KindArray || (v.kind == KindArray) != (w.base == "array") || w.elem == nil && w.index == nil:
+		return v, false
+	}
+	for _, f := range w.fields {
+		if !f.optional && member(v.Members(), f.name, false) < 0 {
+			return v, false
+		}
+	}
+	parts := append([]Value(nil), v.Members()...)
+	for i, part := range parts {
+		inner := w.elem
+		if v.kind != KindArray {
+			if i%2 == 0 {
+				continue
+			}
+			inner = w.member(parts[i-1].keyText())
+		}
+		if inner == nil {
+			if part.kind == KindNull {
+				continue
+			}
+			return v, false
+		}
+		var ok bool
+		if parts[i], ok = inner.encode(part); !ok {
+			return v, false
+		}
+	}
+	return members(v.kind, parts), true
+}
+
+func (w *wire) encodeLogical(v Value) (Value, bool) {
+	var a arena
+	var ok bool
+	switch w.logical {
+	case base64Bytes:
+		return a.widen(plainTypes["BINARY"], v)
+	case epochDays, isoDate:
+		if v, ok = a.widen(plainTypes["DATE"], v); w.logical == isoDate {
+			return String(v.keyText() + "Z"), ok
+		}
+		return Int(v.n, 32), ok
+	case fixedDecimal:
+		if uint(w.scale) > MaxPrecision {
+			return v, false
+		}
+		if v, ok = a.widenNumeral(&Type{Kind: KindDecimal, Precision: MaxPrecision, Scale: w.scale}, v); !ok {
+			return v, false
+		}
+		return twosComplement(v.BigUnscaled()), true
+	case variableDecimal:
+		if v.kind == KindInt {
+			v = Decimal(v.n, MaxPrecision, 0)
+		}
+		pairs := []Value{String("scale"), Int(int64(v.Scale()), 32), String("value"), twosComplement(v.BigUnscaled())}
+		return Struct(pairs), v.kind == KindDecimal
+	}
+	switch v, ok = a.widen(plainTypes["TIMESTAMP"], v); w.logical {
+	case epochMillis:
+		return Int(v.n/1000, 64), ok && v.n%1000 == 0
+	case epochMicros:
+		return Int(v.n, 64), ok
+	case epochNanos:
+		return Int(v.n*1000, 64), ok && v.n*1000/1000 == v.n
+	}
+	return v, ok
+}
+
+// describeValue returns the schema of an optional field that can hold v, and v in
+// the form that it describes. What has no one type becomes a string of JSON.
+func describeValue(name string, v Value) (encoded, schema Value) {
+	in := inference{room: math.MaxInt}
+	schema = connectSchema(in.infer(nil, v), v)
+	encoded, ok := parseWire(schema).encode(v)
+	if !ok {
+		encoded, schema = Text(v.AppendJSON(nil)), connectSchema(typeString, v)
+	}
+	return encoded, Struct(append(schema.Members(), String("field"), String(name)))
+}
+
+// connectSchema describes t, or if that is unknown, the empty value v.
+func connectSchema(t *Type, v Value) Value {
+	schema := func(base string, more ...Value) Value {
+		return Struct(append([]Value{String("type"), String(base), String("optional"), Bool(true)}, more...))
+	}
+	named := func(base, name string, more ...Value) Value {
+		return schema(base, append([]Value{String("name"), String(name), String("version"), Int(1, 32)}, more...)...)
+	}
+	switch t = cmp.Or(t, &Type{Kind: v.kind}); t.Kind {
+	case KindBool:
+		return schema("boolean")
+	case KindInt:
+		return schema("int" + strconv.Itoa(t.Bits))
+	case KindFloat:
+		return schema("double")
+	case KindDecimal:
+		return named("bytes", connectDecimal, String("parameters"), Struct([]Value{String("scale"), String(strconv.Itoa(t.Scale))}))
+	case KindBytes:
+		return schema("bytes")
+	case KindDate:
+		return named("int32", debeziumDate)
+	case KindTimestamp:
+		return named("int64", debeziumMicros)
+	case KindArray:
+		return schema("array", String("items"), connectSchema(t.Elem, Value{}))
+	case KindMap:
+		return schema("map", String("keys"), schema("string"), String("values"), connectSchema(t.Elem, Value{}))
+	case KindStruct:
+		fields := make([]Value, len(t.Fields))
+		for i, f := range t.Fields {
+			fields[i] = Struct(append(connectSchema(f.Type, Value{}).Members(), String("field"), String(f.Name)))
+		}
+		return schema("struct", String("fields"), Array(fields))
+	}
+	return schema("string")
+}

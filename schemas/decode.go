@@ -1,0 +1,258 @@
+package schemas
+
+import (
+	"encoding/binary"
+	"math"
+	"math/bits"
+	"strings"
+)
+
+// decoder is the fast way from a JSON object to a Row. A stream's records
+// mostly repeat one order of keys, so it guesses each key from the one before
+// and confirms the guess with a word or two of comparison.
+//
+// It only has to be right about sound records. On anything else it gives up,
+// and Reader.load, which takes no shortcuts, finds out what is wrong.
+type decoder struct {
+	scan *scanner
+	row  *Row
+
+	start  key // start.next is the first key of the last record
+	keys   map[string]*key
+	folds  map[string]bool // the folded names of the undeclared keys
+	record uint64          // counts records, to stamp key.seen
+	misses int             // records given up on because keys was full
+}
+
+// Bounds on what a decoder remembers. A full table is emptied now and then, in
+// case the stream has moved on to other keys.
+const (
+	maxKeys   = 4096
+	maxLead   = 256
+	maxMisses = 4096
+)
+
+// key is what a decoder knows of one name.
+type key struct {
+	// lead is the text last seen between the comma and the value. head, middle
+	// and tail are its first, second and last eight bytes.
+	head, middle, tail, mask uint64
+	lead                     []byte
+
+	next     *key
+	seen     uint64 // the last record that had this key
+	shortcut shortcut
+	slot     int   // where a shortcut stores the value
+	bits     int   // of an integer
+	largest  int64 // integer
+	target   target
+}
+
+// shortcut is the kind of value that a key's column takes without further checks.
+type shortcut uint8
+
+const (
+	takesInt shortcut = 1 << iota
+	takesString
+	takesTimestamp
+	takesUnreadNumber
+	takesNothing // the value is only checked
+	hasTwin      // another key differs only by case
+)
+
+func word(text []byte, i int) uint64 { return binary.LittleEndian.Uint64(text[i : i+8]) }
+
+// object reads the object at i into the row, and returns its end, or failed.
+func (d *decoder) object(i int) int {
+	s, row := d.scan, d.row
+	text, last := s.text, &d.start
+	row.clear()
+	d.record++
+	if i++; s.at(i) == '}' {
+		return i + 1
+	}
+	for {
+		k := last.next
+		if k != nil && k.leads(text[i:]) {
+			i += len(k.lead)
+		} else if k, i = d.learn(i); k == nil {
+			return failed
+		} else {
+			last.next = k
+		}
+		if k.seen == d.record || i >= len(text) {
+			return failed
+		}
+		k.seen, last = d.record, k
+
+		var v Value
+		end := failed
+		if c := text[i]; c == '"' {
+			if k.shortcut&(takesString|takesTimestamp) != 0 {
+				v, end = k.plainString(text, i)
+			}
+		} else if k.shortcut&takesInt != 0 {
+			var n int64
+			if n, end = plainInt(text, i); n > k.largest || n < -k.largest {
+				end = failed
+			}
+			v = Int(n, k.bits)
+		}
+		if end != failed && !row.filled[k.slot] {
+			row.Values[k.slot], row.filled[k.slot] = v, true
+		} else if end = d.value(k, s.space(i)); end == failed {
+			return failed
+		}
+
+		if i = end; s.at(i) != ',' {
+			if i = s.space(i); s.at(i) == '}' {
+				return i + 1
+			} else if s.at(i) != ',' {
+				return failed
+			}
+		}
+		i++
+	}
+}
+
+// leads reports whether text starts with the key's lead.
+func (k *key) leads(text []byte) bool {
+	n := len(k.lead)
+	switch {
+	case len(text) < max(n, 8) || word(text, 0)&k.mask != k.head:
+		return false
+	case n <= 8:
+		return true
+	case n <= 24:
+		return word(text, n-8) == k.tail && (n <= 16 || word(text, 8) == k.middle)
+	}
+	return string(text[:n]) == string(k.lead)
+}
+
+// plainInt reads an integer of up to 18 digits that a comma or a brace follows.
+func plainInt(text []byte, i int) (n int64, end int) {
+	negative := text[i] == '-'
+	if negative {
+		i++
+	}
+	end = i
+	if i+8 <= len(text) {
+		// Up to eight digits at once: a loop would mispredict on each length.
+		w := word(text, i) ^ 0x3030303030303030
+		count := bits.TrailingZeros64((w+0x7676767676767676|w)&0x8080808080808080) / 8
+		w <<= uint(64 - 8*count)
+		w = (w * (1 + 10<<8) >> 8) & 0x00ff00ff00ff00ff
+		w = (w * (1 + 100<<16) >> 16) & 0x0000ffff0000ffff
+		n, end = int64(w*(1+10000<<32)>>32), i+count
+	}
+	for ; end < len(text) && isDigit(text[end]); end++ {
+		n = n*10 + int64(text[end]-'0')
+	}
+	if end == len(text) || text[end] != ',' && text[end] != '}' || uint(end-i-1) >= 18 || end-i > 1 && text[i] == '0' {
+		return 0, failed
+	}
+	if negative {
+		n = -n
+	}
+	return n, end
+}
+
+// plainString reads a string of ASCII with no escapes.
+func (k *key) plainString(text []byte, i int) (v Value, end int) {
+	if end = plainRun(text, i+1); end == len(text) || text[end] != '"' {
+		return v, failed
+	}
+	if k.shortcut&takesString != 0 {
+		return Text(text[i+1 : end]), end + 1
+	}
+	micros, ok := parseTimestamp(view(text[i+1 : end]))
+	if !ok {
+		return v, failed
+	}
+	return Timestamp(micros), end + 1
+}
+
+// value reads a value for which there is no shortcut.
+func (d *decoder) value(k *key, i int) int {
+	s, row := d.scan, d.row
+	switch {
+	case k.shortcut == hasTwin:
+		return failed
+	case k.shortcut == takesNothing:
+		return s.skip(i, 1)
+	case k.shortcut == takesUnreadNumber && (isDigit(s.at(i)) || s.at(i) == '-'):
+		row.filled[k.slot] = true
+		return s.skipNumber(i)
+	}
+	var v Value
+	if row.layout.needsValue(k.target) {
+		v, i = s.value(i, 1, row.layout.columns[k.target.exact].Type)
+	} else {
+		i = s.skip(i, 1)
+	}
+	if i != failed {
+		row.put(&k.target, v)
+	}
+	return i
+}
+
+// learn reads the key at i the slow way, and remembers how it was written.
+func (d *decoder) learn(i int) (k *key, value int) {
+	name, value := d.scan.key(d.scan.space(i), true)
+	if value == failed || value-i > maxLead {
+		return nil, failed
+	}
+	if k = d.keys[name.Text()]; k == nil {
+		if len(d.keys) >= maxKeys+len(d.row.layout.columns) {
+			if d.misses++; d.misses == maxMisses {
+				*d = decoder{scan: d.scan, row: d.row}
+			}
+			return nil, failed
+		}
+		k = d.newKey(strings.Clone(name.Text()))
+	}
+	k.lead = append(k.lead[:0], d.scan.text[i:value]...)
+	var padded [16]byte
+	n := copy(padded[:], k.lead)
+	k.head, k.middle, k.mask = word(padded[:], 0), word(padded[:], 8), math.MaxUint64>>(64-8*min(n, 8))
+	if n > 8 {
+		k.tail = word(k.lead, len(k.lead)-8)
+	}
+	return k, value
+}
+
+func (d *decoder) newKey(name string) *key {
+	if d.keys == nil {
+		d.keys, d.folds = map[string]*key{}, map[string]bool{}
+	}
+	l := d.row.layout
+	t := l.find(name, &d.row.scratch)
+	k := &key{target: t, slot: t.exact + t.anyCase, bits: 64, largest: math.MaxInt64}
+	d.keys[name] = k
+	if l.skips(t) {
+		k.shortcut = takesNothing
+	}
+	c := l.columns[t.exact]
+	switch {
+	case l.declared == nil:
+		if (t.exact == 0) != (t.anyCase == 0) {
+			k.shortcut = takesInt | takesString
+		}
+	case t.exact == 0:
+		// A record with both twins has the later one, so marking that is enough.
+		if d.folds[folded(name)] {
+			k.shortcut = hasTwin
+		}
+		d.folds[folded(name)] = true
+	case c.Type == nil:
+	case c.Type.Kind == KindInt:
+		k.shortcut, k.bits, k.largest = takesInt, c.Type.Bits, math.MaxInt64>>(64-c.Type.Bits)
+	case c.Type.Kind == KindString:
+		k.shortcut = takesString
+	case c.Type.Kind == KindTimestamp:
+		k.shortcut = takesTimestamp
+	case c.Type.Kind == KindFloat && c.Type.Bits == 64 && !c.read:
+		k.shortcut = takesUnreadNumber
+	}
+	return k
+}
