@@ -48,19 +48,23 @@ func (e *enforcer) differ(d difference) {
 
 // explain lists the differences, without the values that mask hides. With
 // debezium it says how to convert what a connector sends for times and decimals.
-func (e *enforcer) explain(mask *Mask, debezium bool) string {
+func (e *enforcer) explain(mask *Mask, debezium bool) (message string, columns []string) {
 	var b strings.Builder
 	listed := 0
 	for ; listed < len(e.differences) && b.Len() < maxExplanation; listed++ {
 		if listed > 0 {
 			b.WriteString("; ")
 		}
-		b.WriteString(e.differences[listed].describe(mask, debezium))
+		text, path := e.differences[listed].describe(mask, debezium)
+		b.WriteString(text)
+		if column := shorten(path.String(), 3*briefName); column != "" && !slices.Contains(columns, column) {
+			columns = append(columns, strings.Clone(column))
+		}
 	}
 	if more := len(e.differences) - listed + e.unlisted; more > 0 {
 		fmt.Fprintf(&b, "; and %d more", more)
 	}
-	return b.String()
+	return b.String(), columns
 }
 
 // locate returns the place of the difference, as text and as a path without
@@ -90,7 +94,7 @@ func showName(name string) string {
 	return string(appendEscaped(nil, quoteName(shorten(name, briefName)), 2*briefName))
 }
 
-func (d *difference) describe(mask *Mask, debezium bool) string {
+func (d *difference) describe(mask *Mask, debezium bool) (text string, path Path) {
 	place, path, hidden := d.locate(mask)
 	want, other := shorten(d.want.String(), briefType), showName(d.other)
 	found := d.found.kind.String()
@@ -98,7 +102,6 @@ func (d *difference) describe(mask *Mask, debezium bool) string {
 		found = strings.TrimPrefix(d.found.Brief(briefValue), found+" ")
 		found = d.found.kind.String() + " " + found
 	}
-	var text string
 	switch d.problem {
 	case wrongType:
 		text = "expected " + want + ", found " + found + d.advice(place, debezium)
@@ -118,10 +121,10 @@ func (d *difference) describe(mask *Mask, debezium bool) string {
 	case remark:
 		text = shorten(d.other, maxExplanation)
 	}
-	if len(path) == 0 && place == "" {
-		return text
+	if place != "" {
+		text = place + ": " + text
 	}
-	return place + ": " + text
+	return text, path
 }
 
 // advice says what would have been accepted, where that is not plain.

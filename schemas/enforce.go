@@ -17,7 +17,8 @@ func (t *Type) Coerce(v Value) (Value, error) {
 		return Value{}, errTooManyValues
 	}
 	if len(e.differences) > 0 {
-		return Value{}, errors.New(e.explain(nil, false))
+		message, _ := e.explain(nil, false)
+		return Value{}, errors.New(message)
 	}
 	return v, nil
 }

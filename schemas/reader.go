@@ -49,8 +49,11 @@ func NewReader(l *Layout, format Format, debezium bool) *Reader {
 // Row returns the row that Decode, Load and Rescue fill.
 func (r *Reader) Row() *Row { return r.row }
 
-// Explain lists the ways in which the row differs from the schema.
-func (r *Reader) Explain(mask *Mask) string { return r.row.enforcer.explain(mask, r.debezium) }
+// Explain lists the ways in which the row differs from the schema, and the
+// fields that they are in.
+func (r *Reader) Explain(mask *Mask) (message string, columns []string) {
+	return r.row.enforcer.explain(mask, r.debezium)
+}
 
 // HasRow is false for a change event with no row to judge, such as a delete.
 func (r *Reader) HasRow() bool { return !r.debezium || r.fields != nil }

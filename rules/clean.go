@@ -1,0 +1,202 @@
+package rules
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/assay/assay/internal/suggest"
+	program "github.com/assay/assay/rules/internal/pending"
+	"github.com/assay/assay/schemas"
+)
+
+// step is a compiled Step.
+type step struct {
+	label  string // for messages
+	column schemas.Path
+	value  *loose
+	remove []schemas.Path
+}
+
+// loose is a program over a record that no schema has been enforced on: it can
+// read any field, and a field can hold any type.
+type loose struct {
+	*program.Program
+	fold  bool
+	names []string // by slot
+	meta  metaFields
+}
+
+// compileLoose compiles with program.Compile or program.CompilePredicate.
+func (rs *Ruleset) compileLoose(
+	compile func(program.Language, string, program.Scope) (*program.Program, error), language program.Language, source string,
+) (*loose, error) {
+	l := &loose{fold: language == program.SQL, names: []string{metaSlot: metaName}}
+	var err error
+	l.Program, err = compile(language, source, program.Scope{Column: func(name string, fold bool) (int, *schemas.Type, error) {
+		if isMeta(name, fold) && schemas.FindField(rs.layout.Columns(), name) < 0 {
+			return metaSlot, rs.metaType(), nil
+		}
+		if !slices.Contains(l.names[1:], name) {
+			l.names = append(l.names, name)
+		}
+		return 1 + slices.Index(l.names[1:], name), nil, nil
+	}})
+	if err != nil {
+		return nil, err
+	}
+	l.meta = metaRead(l.Program)
+	return l, nil
+}
+
+// compileSteps returns the steps, followed by later.
+func (c *compiler) compileSteps(part string, specs []Step, later []step) []step {
+	steps, places := make([]step, len(specs)), make([]place, len(specs))
+	for i, spec := range specs {
+		label := fmt.Sprintf("clean step %d", i+1)
+		if part == "fixes" {
+			label = "fix"
+		}
+		if spec.Column != "" {
+			label += " (" + clip(spec.Column, maxName) + ")"
+		}
+		places[i] = place{part, i, label + ": "}
+		steps[i] = c.compileStep(places[i], spec)
+	}
+	steps = append(steps, later...)
+	if c.closed() {
+		for i, at := range places {
+			c.checkColumns(at, specs[i], steps, i)
+		}
+	}
+	return steps
+}
+
+func (c *compiler) compileStep(at place, spec Step) step {
+	s := step{label: at.label}
+	path := func(key, name string) schemas.Path {
+		p, err := schemas.ParsePath(name)
+		if err == nil && isMeta(p[0], false) && key == "column" && !c.declares(metaName) {
+			err = errors.New("_meta describes the bronze record, and cannot be set")
+		}
+		if err != nil {
+			c.report(at, key, 0, "%q: %v", name, err)
+			return nil
+		}
+		return p
+	}
+	switch sources := count(spec.Expr != "", spec.SQL != ""); {
+	case len(spec.Remove) > 0 && spec.Column == "" && sources == 0:
+		for _, name := range spec.Remove {
+			if p := path("remove", name); p != nil {
+				s.remove = append(s.remove, p)
+			}
+		}
+	case len(spec.Remove) == 0 && spec.Column != "" && sources == 1:
+		s.column = path("column", spec.Column)
+		key, language, source := spec.source()
+		var err error
+		if s.value, err = c.compileLoose(program.Compile, language, source); err != nil {
+			c.reportSource(at, key, 0, err)
+		}
+	default:
+		c.report(at, "", 0, "needs either column with one of expr and sql, or remove")
+	}
+	return s
+}
+
+func (s Step) source() (key string, language program.Language, source string) {
+	if s.Expr != "" {
+		return "expr", program.Expr, s.Expr
+	}
+	return "sql", program.SQL, s.SQL
+}
+
+// checkColumns finds misspelt names in steps[i] under a schema that allows no
+// other columns: an undeclared one is of use only if a later step removes it.
+func (c *compiler) checkColumns(at place, spec Step, steps []step, i int) {
+	s := steps[i]
+	stray := func(name string) bool {
+		return !slices.ContainsFunc(steps, func(other step) bool {
+			return slices.ContainsFunc(other.remove, func(p schemas.Path) bool { return len(p) == 1 && strings.EqualFold(p[0], name) })
+		})
+	}
+	declared := func(name string) bool {
+		at := schemas.FindField(c.layout.Columns(), name)
+		return at >= 0 && (spec.SQL != "" || c.layout.Columns()[at].Name == name)
+	}
+	if s.column != nil && !declared(s.column[0]) && stray(s.column[0]) {
+		c.report(at, "column", 0, "the schema has no column %q, and no step removes it%s", s.column[0], suggest.Hint(s.column[0], c.columnNames()))
+	}
+	if s.value == nil {
+		return
+	}
+	key, _, source := spec.source()
+	for _, name := range s.value.names[1:] {
+		if !declared(name) && stray(name) && (s.column == nil || name != s.column[0]) {
+			c.report(at, key, max(strings.Index(source, name), 0), "the schema has no column %q, and no step removes it%s", name, suggest.Hint(name, c.columnNames()))
+		}
+	}
+}
+
+// touches reports whether a step sets or removes a part of the column.
+func touches(steps []step, column string) bool {
+	starts := func(p schemas.Path) bool { return len(p) > 0 && strings.EqualFold(p[0], column) }
+	return slices.ContainsFunc(steps, func(s step) bool { return starts(s.column) || slices.ContainsFunc(s.remove, starts) })
+}
+
+// stepError is a step that could not be done. Its message is fit to be shown.
+type stepError struct {
+	message string
+	columns []string
+}
+
+func (e *stepError) Error() string { return e.message }
+
+// clean edits the open document.
+func (j *Judge) clean(r *Record) error {
+	for pairs := r.Patch.Members(); len(pairs) > 1; pairs = pairs[2:] {
+		if err := j.reader.Set(schemas.Path{pairs[0].Text()}, true, pairs[1]); err != nil {
+			return err
+		}
+	}
+	for i := range j.set.steps {
+		s := &j.set.steps[i]
+		for _, path := range s.remove {
+			if err := j.reader.Remove(path); err != nil {
+				return err
+			}
+		}
+		if s.value == nil {
+			continue
+		}
+		if err := j.bind(s.value, r, j.reader); err != nil {
+			return err
+		}
+		v, err := j.eval(s.value.Program)
+		if err != nil {
+			message, _ := j.describe(s.value.Program, err, j.set.mask.Hides(s.column))
+			return &stepError{s.label + message, []string{s.column.String()}}
+		}
+		if err := j.reader.Set(s.column, s.value.fold, v); isRecordError(err) {
+			return err
+		} else if err != nil {
+			return &stepError{s.label + err.Error(), []string{s.column.String()}}
+		}
+	}
+	return nil
+}
+
+// bind gives a loose program its slots, from the document that is open in from.
+func (j *Judge) bind(l *loose, r *Record, from *schemas.Reader) (err error) {
+	j.slots = slices.Grow(j.slots[:0], len(l.names))[:len(l.names)]
+	j.env.Slots = j.slots
+	if l.meta != 0 {
+		j.slots[metaSlot], err = j.meta.build(j.set, l.meta, r, from)
+	}
+	for slot := 1; slot < len(l.names) && err == nil; slot++ {
+		j.slots[slot], err = from.Get(l.names[slot], l.fold)
+	}
+	return err
+}

@@ -1,0 +1,367 @@
+package rules
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/assay/assay/internal/suggest"
+	program "github.com/assay/assay/rules/internal/pending"
+	sql "github.com/assay/assay/rules/internal/pending"
+	"github.com/assay/assay/schemas"
+)
+
+// Ruleset is a compiled Spec. It never changes, so any number of Judges can
+// share it.
+type Ruleset struct {
+	spec    Spec // with its defaults
+	layout  *schemas.Layout
+	mask    *schemas.Mask
+	steps   []step // replay's fixes, then the clean steps
+	rules   []rule
+	meta    metaFields // what the rules read of _meta
+	digests map[string]string
+}
+
+// rule is a compiled Rule.
+type rule struct {
+	Rule
+	when, check *program.Program
+	// holds is the result of check that passes: false where it selects bad rows.
+	holds    bool
+	violated [OutcomeSkipped + 1]bool
+}
+
+var evolutions = map[Evolution]schemas.Evolution{
+	EvolutionNone: schemas.EvolutionNone, EvolutionIgnore: schemas.EvolutionIgnore,
+	EvolutionMerge: schemas.EvolutionMerge, EvolutionRescue: schemas.EvolutionRescue,
+}
+
+// compiler gathers the problems of a Spec.
+type compiler struct {
+	*Ruleset
+	problems []Problem
+}
+
+// place is where in a Spec a problem is, and what its message starts with.
+type place struct {
+	part  string
+	index int
+	label string
+}
+
+func (c *compiler) report(at place, key string, offset int, format string, args ...any) {
+	c.problems = append(c.problems, Problem{
+		Part: at.part, Index: at.index, Key: key, Offset: offset,
+		Message: at.label + fmt.Sprintf(format, args...),
+	})
+}
+
+// reportSource reports an error in a source that starts at offset in its key's text.
+func (c *compiler) reportSource(at place, key string, offset int, err error) {
+	if e, ok := errors.AsType[*program.Error](err); ok {
+		offset += e.Offset
+	}
+	c.report(at, key, offset, "%v", err)
+}
+
+// Compile checks a Spec and compiles it. It returns a Ruleset, or else every
+// problem at once.
+func Compile(spec Spec) (*Ruleset, []Problem) {
+	c := compiler{Ruleset: &Ruleset{spec: spec}}
+	c.settings()
+	c.layout = schemas.NewLayout(c.columns(), evolutions[c.spec.Evolution])
+	c.steps = c.compileSteps("clean", spec.Clean, nil)
+	c.mask = c.sensitive()
+	names := map[string]*Rule{}
+	for i := range spec.Rules {
+		r := &spec.Rules[i]
+		at := place{"rules", i, fmt.Sprintf("rule %q: ", clip(r.Name, maxName))}
+		c.checkName(at, r.Name, names[r.Name])
+		names[r.Name] = cmp.Or(names[r.Name], r)
+		c.rules = append(c.rules, c.compileRule(at, *r))
+	}
+	if len(c.problems) > 0 {
+		return nil, c.problems
+	}
+	c.digests = c.digest()
+	return c.Ruleset, nil
+}
+
+// choose returns value, or the first of valid if that is empty or invalid.
+func choose[T ~string](c *compiler, at place, key string, value T, valid ...T) T {
+	if slices.Contains(valid, value) {
+		return value
+	}
+	if value != "" {
+		names := make([]string, len(valid))
+		for i, v := range valid {
+			names[i] = string(v)
+		}
+		c.report(at, key, 0, "unknown %s %q%s", key, value, suggest.Hint(string(value), names))
+	}
+	return valid[0]
+}
+
+func (c *compiler) settings() {
+	s, gate, schema := &c.spec, place{part: "format"}, place{part: "schema", index: -1}
+	s.Format = choose(c, gate, "format", s.Format, FormatJSON, FormatAvro)
+	s.Envelope = choose(c, gate, "envelope", s.Envelope, EnvelopeNone, EnvelopeDebezium)
+	s.Tombstones = choose(c, gate, "tombstones", s.Tombstones, TombstonesPass, TombstonesQuarantine, TombstonesDrop)
+	s.Evolution = choose(c, schema, "evolution", s.Evolution, EvolutionNone, EvolutionIgnore, EvolutionMerge, EvolutionRescue)
+	s.OnSchemaViolation = cmp.Or(s.OnSchemaViolation, Quarantine)
+	if a := s.OnSchemaViolation; a != Warn && a != Quarantine && a != Fail {
+		c.report(schema, "on_violation", 0, "a schema's on_violation is quarantine, warn or fail, not %s", a)
+	}
+	if s.MaxRecord <= 0 {
+		s.MaxRecord = DefaultMaxRecord
+	}
+}
+
+// columns returns the declared columns, without any that repeats a name.
+func (c *compiler) columns() []schemas.Field {
+	if c.spec.Columns == nil {
+		return nil
+	}
+	columns := []schemas.Field{}
+	for i, f := range c.spec.Columns {
+		at := place{part: "schema", index: i}
+		switch first := schemas.FindField(columns, f.Name); {
+		case first >= 0 && columns[first].Name == f.Name:
+			c.report(at, "column", 0, "the column %q is declared twice", f.Name)
+			continue
+		case first >= 0:
+			c.report(at, "column", 0, "the columns %q and %q differ only by case", columns[first].Name, f.Name)
+			continue
+		case c.spec.Evolution == EvolutionRescue && strings.EqualFold(f.Name, schemas.RescuedColumn):
+			if f.Name != schemas.RescuedColumn || f.NotNull || f.Type == nil || f.Type.Kind != schemas.KindString {
+				c.report(at, "column", 0, "evolution: rescue needs the column %s to be a nullable STRING", schemas.RescuedColumn)
+			}
+		}
+		if a, b := twinFields(f.Type, map[*schemas.Type]bool{}); a != b {
+			c.report(at, "column", 0, "the fields %q and %q in the column %q differ only by case", a, b, f.Name)
+		}
+		columns = append(columns, f)
+	}
+	return columns
+}
+
+// twinFields finds two names in a struct that differ only by case, as Avro allows.
+func twinFields(t *schemas.Type, seen map[*schemas.Type]bool) (a, b string) {
+	if t == nil || seen[t] {
+		return "", ""
+	}
+	seen[t] = true
+	for i, f := range t.Fields {
+		if first := schemas.FindField(t.Fields[:i], f.Name); first >= 0 {
+			return t.Fields[first].Name, f.Name
+		}
+		if a, b = twinFields(f.Type, seen); a != b {
+			return a, b
+		}
+	}
+	return twinFields(t.Elem, seen)
+}
+
+func (c *compiler) columnNames() []string {
+	var names []string
+	for _, f := range c.layout.Columns() {
+		names = append(names, f.Name)
+	}
+	return names
+}
+
+// declares reports whether the schema has a column of that name, in any case.
+func (c *compiler) declares(name string) bool {
+	return schemas.FindField(c.layout.Columns(), name) >= 0
+}
+
+// closed reports whether an undeclared column keeps a record out of silver.
+func (c *compiler) closed() bool {
+	return c.spec.Columns != nil && c.spec.Evolution == EvolutionNone && c.spec.OnSchemaViolation != Warn
+}
+
+// sensitive refuses a name that is probably a declared column misspelt, since
+// that column would be shown. Any other may be a field of a stray record.
+func (c *compiler) sensitive() *schemas.Mask {
+	var paths []schemas.Path
+	for i, name := range c.spec.Sensitive {
+		at := place{part: "sensitive", index: i}
+		path, err := schemas.ParsePath(name)
+		if err != nil {
+			c.report(at, "", 0, "sensitive column %q: %v", name, err)
+			continue
+		}
+		paths = append(paths, path)
+		known := fieldNames(&schemas.Type{Fields: c.layout.Columns()}, map[*schemas.Type]bool{})
+		last := path[len(path)-1]
+		if !c.closed() || isMeta(path[0], true) || touches(c.steps, path[0]) || c.declares(name) ||
+			slices.ContainsFunc(known, func(k string) bool { return strings.EqualFold(k, last) }) {
+			continue
+		}
+		if near := suggest.Nearest(last, known); near != "" {
+			c.report(at, "", 0, "the sensitive column %q is not in the schema; did you mean %q?", name, near)
+		}
+	}
+	return schemas.NewMask(paths)
+}
+
+// fieldNames returns the names of the fields in t, at any depth.
+func fieldNames(t *schemas.Type, seen map[*schemas.Type]bool) []string {
+	if t == nil || seen[t] {
+		return nil
+	}
+	seen[t] = true
+	names := fieldNames(t.Elem, seen)
+	for _, f := range t.Fields {
+		names = append(append(names, f.Name), fieldNames(f.Type, seen)...)
+	}
+	return names
+}
+
+const maxName = 200
+
+// checkName keeps names fit for the comma-separated header of warnings.
+func (c *compiler) checkName(at place, name string, earlier *Rule) {
+	var why string
+	switch {
+	case name == "":
+		at.label, why = "", "a rule needs a name"
+	case earlier != nil:
+		if why = "an earlier rule has the same name"; earlier.Source != "" {
+			why += ", at " + earlier.Source
+		}
+	case name[0] == '_':
+		why = "names that start with _ are kept for built-in checks"
+	case len(name) > maxName:
+		why = fmt.Sprintf("a name has at most %d bytes", maxName)
+	case strings.Contains(name, ","):
+		why = "a name cannot hold a comma, which separates the names in the assay.warnings header"
+	case !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }):
+		why = "a name cannot hold a line break or any other unprintable character"
+	case strings.TrimSpace(name) != name:
+		why = "a name cannot start or end with a space"
+	default:
+		return
+	}
+	c.report(at, "name", 0, "%s", why)
+}
+
+func (c *compiler) compileRule(at place, spec Rule) rule {
+	r := rule{Rule: spec, holds: spec.UnexpectedRows == ""}
+	if r.OnViolation = cmp.Or(r.OnViolation, Quarantine); r.OnViolation > Fail {
+		c.report(at, "on_violation", 0, "unknown action %s", r.OnViolation)
+	}
+	if r.holds {
+		r.OnNull = choose(c, at, "on_null", r.OnNull, NullViolate, NullPass)
+	} else {
+		r.OnNull = choose(c, at, "on_null", r.OnNull, NullPass, NullViolate)
+	}
+	r.violated[OutcomeFail], r.violated[OutcomeError], r.violated[OutcomeNull] = true, true, r.OnNull == NullViolate
+
+	language := program.SQL
+	if r.Expr != "" {
+		language = program.Expr
+	}
+	predicate := func(key, source string, offset int) *program.Program {
+		p, err := program.CompilePredicate(language, source, program.Scope{Column: c.column, Params: r.Params})
+		if err != nil {
+			c.reportSource(at, key, offset, err)
+			return nil
+		}
+		c.meta |= metaRead(p)
+		return p
+	}
+	switch {
+	case count(r.Expr != "", r.SQL != "", r.UnexpectedRows != "", r.Unique != nil, r.References != nil) != 1:
+		c.report(at, "", 0, "needs exactly one of expr, sql, unexpected_rows, unique and references")
+	case r.Expr != "":
+		r.check = predicate("expr", r.Expr, 0)
+	case r.SQL != "":
+		r.check = predicate("sql", r.SQL, 0)
+	case r.Unique != nil:
+		c.report(at, "unique", 0, "unique is not supported")
+	case r.References != nil:
+		c.report(at, "references", 0, "references is not supported")
+	default:
+		if source, offset, ok := sql.RowFilter(r.UnexpectedRows); ok {
+			r.check = predicate("unexpected_rows", source, offset)
+		} else {
+			c.report(at, "unexpected_rows", 0, "the query must have the form SELECT * FROM {batch} WHERE …")
+		}
+	}
+	if r.When != "" {
+		r.when = predicate("when", r.When, 0)
+	}
+	if r.Alarm != nil {
+		c.report(at, "alarm", 0, "alarm is not supported")
+	}
+	return r
+}
+
+func count(conditions ...bool) (n int) {
+	for _, c := range conditions {
+		if c {
+			n++
+		}
+	}
+	return n
+}
+
+// column is the scope of a rule.
+func (c *compiler) column(name string, fold bool) (int, *schemas.Type, error) {
+	if isMeta(name, fold) && !c.declares(name) {
+		return metaSlot, c.metaType(), nil
+	}
+	slot, ok := c.layout.Read(name, fold)
+	if !ok {
+		return 0, nil, c.unknownColumn(name)
+	}
+	return slot, c.layout.Column(slot).Type, nil
+}
+
+func (c *compiler) unknownColumn(name string) error {
+	if c.spec.Envelope == EnvelopeDebezium && (name == "op" || name == "before") {
+		return fmt.Errorf("unknown column %q; did you mean _meta.%s?", name, name)
+	}
+	return fmt.Errorf("unknown column %q%s", name, suggest.Hint(name, c.columnNames()))
+}
+
+// Rules returns the rules with their defaults, in the order of Verdict.Outcomes.
+func (rs *Ruleset) Rules() []Rule {
+	list := make([]Rule, len(rs.rules))
+	for i := range rs.rules {
+		list[i] = rs.rules[i].Rule
+	}
+	return list
+}
+
+// Columns returns the schema, merged columns included, or nil if there is none.
+func (rs *Ruleset) Columns() []schemas.Field { return slices.Clone(rs.layout.Columns()) }
+
+// WithColumns returns the ruleset with the columns that Verdict.NewColumns
+// proposed, in the order in which they were settled. The first for a name wins.
+// The Hash stays the same.
+func (rs *Ruleset) WithColumns(merged []schemas.Field) *Ruleset {
+	if rs.spec.Columns == nil || rs.spec.Evolution != EvolutionMerge {
+		return rs
+	}
+	grown := *rs
+	grown.layout = rs.layout.Merge(merged)
+	return &grown
+}
+
+// WithFixes returns the ruleset with steps that run before its own. The Hash
+// stays the same.
+func (rs *Ruleset) WithFixes(fixes []Step) (*Ruleset, []Problem) {
+	c := compiler{Ruleset: new(*rs)}
+	c.steps = c.compileSteps("fixes", fixes, rs.steps)
+	if len(c.problems) > 0 {
+		return nil, c.problems
+	}
+	return c.Ruleset, nil
+}

@@ -1,0 +1,73 @@
+package rules
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// Digests are stored in Kafka and compared across versions, so what goes into
+// them is listed here by hand: a new field in Rule must not change the old ones.
+
+// digestOf quotes each part, so that no two lists run together alike.
+func digestOf(parts ...string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
+	return hex.EncodeToString(sum[:8])
+}
+
+func (rs *Ruleset) digest() map[string]string {
+	s := &rs.spec
+	var clean []string
+	for _, step := range s.Clean {
+		clean = append(clean, digestOf(append([]string{step.Column, step.Expr, step.SQL}, step.Remove...)...))
+	}
+	schema := []string{string(s.Format), string(s.Envelope), string(s.Tombstones), fmt.Sprint(s.MaxRecord)}
+	if s.Columns != nil {
+		schema = append(schema, string(s.Evolution), s.OnSchemaViolation.String())
+	}
+	for _, f := range s.Columns {
+		schema = append(schema, digestOf(f.Name, f.Type.String(), fmt.Sprint(f.NotNull)))
+	}
+	if s.Avro != nil {
+		schema = append(schema, s.Avro.String())
+	}
+	digests := map[string]string{builtinClean: digestOf(clean...), builtinSchema: digestOf(schema...)}
+	for i := range rs.rules {
+		digests[rs.rules[i].Name] = rs.rules[i].digest()
+	}
+	return digests
+}
+
+func (r *Rule) digest() string {
+	parts := []string{r.Expr, r.SQL, r.UnexpectedRows, r.When, r.OnViolation.String(), string(r.OnNull)}
+	for _, name := range slices.Sorted(maps.Keys(r.Params)) {
+		parts = append(parts, "with", name, r.Params[name].Kind().String(), r.Params[name].String())
+	}
+	if u := r.Unique; u != nil {
+		parts = append(parts, "unique", digestOf(u.Columns...), u.Within.String(), fmt.Sprint(u.Partitioned))
+	}
+	if ref := r.References; ref != nil {
+		parts = append(parts, "references", digestOf(ref.Columns...), ref.Topic, digestOf(ref.To...))
+	}
+	if a := r.Alarm; a != nil {
+		parts = append(parts, "alarm", fmt.Sprint(a.Above, a.Over, a.Then))
+	}
+	return digestOf(parts...)
+}
+
+// Digests returns a digest of each rule by its name, of the clean steps as
+// "_clean", and of the schema and the format as "_schema". They tell what
+// differs between two rulesets.
+func (rs *Ruleset) Digests() map[string]string { return maps.Clone(rs.digests) }
+
+// Hash is a digest of all that decides a verdict. Descriptions, file paths and
+// the order of the rules do not.
+func (rs *Ruleset) Hash() string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(rs.digests)) {
+		parts = append(parts, name, rs.digests[name])
+	}
+	return digestOf(parts...)
+}

@@ -1,0 +1,267 @@
+package rules
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	program "github.com/assay/assay/rules/internal/pending"
+	"github.com/assay/assay/schemas"
+)
+
+// Options are what a Judge needs from outside.
+type Options struct {
+	// Schemas finds the writers' schemas. It is nil without a registry.
+	Schemas schemas.Resolver
+	// Subject is silver's, under which they are registered. "" registers nothing.
+	Subject string
+}
+
+// Judge gives the verdicts of a Ruleset. It is for one goroutine, and once warm
+// it allocates nothing for a record that passes.
+type Judge struct {
+	set     *Ruleset
+	options Options
+	reader  *schemas.Reader
+	viewer  *schemas.Reader // for Show and Field, which leave the last verdict good
+
+	env   program.Env
+	slots []schemas.Value // of a loose program
+	meta  metaBuilder
+
+	verdict  Verdict
+	outcomes []Outcome
+	faults   []fault // by rule; good where the outcome is OutcomeError
+}
+
+// fault is an error in a rule's check, or in its when.
+type fault struct {
+	in  *program.Program
+	err error
+}
+
+// NewJudge returns a Judge.
+func (rs *Ruleset) NewJudge(o Options) *Judge {
+	j := &Judge{set: rs, options: o, outcomes: make([]Outcome, len(rs.rules)), faults: make([]fault, len(rs.rules))}
+	j.reader = j.newReader()
+	return j
+}
+
+func (j *Judge) newReader() *schemas.Reader {
+	var format schemas.Format
+	if j.set.spec.Format == FormatAvro {
+		format = j.set.avroFormat(j.options)
+	}
+	return schemas.NewReader(j.set.layout, format, j.set.spec.Envelope == EnvelopeDebezium)
+}
+
+func (r *Record) message() schemas.Message {
+	return schemas.Message{Value: r.Value, Headers: r.Headers}
+}
+
+func isRecordError(err error) bool {
+	_, ok := errors.AsType[*schemas.RecordError](err)
+	return ok
+}
+
+// Judge decodes a record, cleans it, enforces the schema and runs every rule.
+// now is what now() returns. The Verdict is reused for the next record. An error
+// is never the record's fault: it is the registry's, or the context's.
+func (j *Judge) Judge(ctx context.Context, r *Record, now time.Time) (v *Verdict, err error) {
+	v = &j.verdict
+	*v = Verdict{Value: r.Value, judge: j, builtins: v.builtins[:0]}
+	j.env.Now = now.UnixMicro()
+	// A record that trips a bug would otherwise stop the gate at every restart.
+	defer func() {
+		if cause := recover(); cause != nil {
+			*v = Verdict{Value: r.Value, judge: j}
+			v.refuse(builtinDecode, Quarantine, panicError{cause}.Redacted())
+			j.reader, err = j.newReader(), nil
+		}
+	}()
+	if r.Value == nil {
+		j.tombstone()
+		return v, nil
+	}
+	if err := j.judge(ctx, r); err != nil {
+		return nil, err
+	}
+	return v, nil
+}
+
+func (j *Judge) tombstone() {
+	switch j.set.spec.Tombstones {
+	case TombstonesQuarantine:
+		j.verdict.refuse(builtinTombstone, Quarantine, "the record is a tombstone, and the gate has tombstones: quarantine")
+	case TombstonesDrop:
+		j.verdict.refuse(builtinTombstone, Drop, "the record is a tombstone, and the gate has tombstones: drop")
+	}
+}
+
+func (j *Judge) judge(ctx context.Context, r *Record) error {
+	v, rs := &j.verdict, j.set
+	if len(r.Value) > rs.spec.MaxRecord {
+		v.refuse(builtinDecode, Quarantine, rs.tooLarge("the record", len(r.Value)))
+		return nil
+	}
+	if err := j.read(ctx, r); err != nil {
+		return j.blame(builtinDecode, err)
+	}
+	if j.reader.HasRow() {
+		if err := j.judgeRow(ctx, r); err != nil {
+			return j.blame(builtinDecode, err)
+		}
+	}
+	if v.Route != RouteSilver {
+		return nil
+	}
+	// Only here is it known that the record is bound for silver, so only here may
+	// it leave a trace, such as a registered schema or a new column.
+	value, changed, headers, err := j.reader.Forward(ctx)
+	if err != nil {
+		return j.blame(builtinProduce, err)
+	}
+	if len(value) > rs.spec.MaxRecord {
+		v.refuse(builtinClean, Quarantine, rs.tooLarge("after cleaning, the record", len(value)))
+		return nil
+	}
+	v.Value, v.Changed, v.SetHeaders = value, changed, headers
+	if j.reader.HasRow() {
+		v.NewColumns = j.reader.Row().NewColumns()
+	}
+	return nil
+}
+
+func (rs *Ruleset) tooLarge(what string, size int) string {
+	return fmt.Sprintf("%s has %d bytes, and limits.record allows %d", what, size, rs.spec.MaxRecord)
+}
+
+// blame turns an error that is the record's fault into a violation of the named
+// built-in, and returns any other.
+func (j *Judge) blame(builtin string, err error) error {
+	if step, ok := errors.AsType[*stepError](err); ok {
+		j.verdict.refuse(builtinClean, Quarantine, clip(step.message, maxMessage), step.columns...)
+		return nil
+	}
+	bad, ok := errors.AsType[*schemas.RecordError](err)
+	if !ok {
+		return err
+	}
+	// There is no row to run rules on, so a mismatch cannot be a mere warning.
+	action := Quarantine
+	if bad.Mismatch {
+		builtin, action = builtinSchema, max(j.set.spec.OnSchemaViolation, Quarantine)
+	}
+	j.verdict.refuse(builtin, action, clip(err.Error(), maxExplanation))
+	return nil
+}
+
+// read fills the row, by way of the steps if there are any.
+func (j *Judge) read(ctx context.Context, r *Record) error {
+	if len(j.set.steps) == 0 && r.Patch.IsNull() {
+		return j.reader.Decode(ctx, r.message())
+	}
+	if err := j.reader.Open(ctx, r.message()); err != nil || !j.reader.HasRow() {
+		return err
+	}
+	if err := j.clean(r); err != nil {
+		return err
+	}
+	return j.reader.Load()
+}
+
+func (j *Judge) judgeRow(ctx context.Context, r *Record) (err error) {
+	v, rs, row := &j.verdict, j.set, j.reader.Row()
+	if !row.Conforms() {
+		message, columns := j.reader.Explain(rs.mask)
+		if v.refuse(builtinSchema, rs.spec.OnSchemaViolation, message, columns...); v.Route != RouteSilver {
+			return nil
+		}
+	}
+	if err := j.reader.Rescue(ctx); err != nil {
+		return err
+	}
+	if j.env.Slots = row.Values; rs.meta != 0 {
+		if row.Values[metaSlot], err = j.meta.build(rs, rs.meta, r, j.reader); err != nil {
+			return err
+		}
+	}
+	for next := 0; next < len(rs.rules); {
+		next = j.runRules(next)
+	}
+	if len(row.Ambiguous) > 0 {
+		j.refuseAmbiguous(row.Ambiguous)
+	}
+	v.Outcomes = j.outcomes
+	for i, outcome := range j.outcomes {
+		if outcome != OutcomePass && rs.rules[i].violated[outcome] {
+			v.act(rs.rules[i].OnViolation)
+		}
+	}
+	return nil
+}
+
+// runRules runs the rules from the given one on, until one panics. It returns the
+// next to run. One deferred call thus guards them all.
+func (j *Judge) runRules(from int) (next int) {
+	rules := j.set.rules
+	defer func() {
+		if cause := recover(); cause != nil {
+			j.outcomes[next], j.faults[next] = OutcomeError, fault{rules[next].check, panicError{cause}}
+			j.env = program.Env{Slots: j.env.Slots, Now: j.env.Now}
+			next++
+		}
+	}()
+	for next = from; next < len(rules); next++ {
+		r, outcome := &rules[next], OutcomeFail
+		if r.when != nil {
+			if applies, err := r.when.Eval(&j.env); err != nil {
+				j.outcomes[next], j.faults[next] = OutcomeError, fault{r.when, err}
+				continue
+			} else if applies.IsNull() || !applies.Bool() {
+				j.outcomes[next] = OutcomeSkipped
+				continue
+			}
+		}
+		switch result, err := r.check.Eval(&j.env); {
+		case err != nil:
+			outcome, j.faults[next] = OutcomeError, fault{r.check, err}
+		case result.IsNull():
+			outcome = OutcomeNull
+		case result.Bool() == r.holds:
+			outcome = OutcomePass
+		}
+		j.outcomes[next] = outcome
+	}
+	return next
+}
+
+// refuseAmbiguous makes an error of each rule that read a name which several
+// fields match: which of them it saw is an accident of their order.
+func (j *Judge) refuseAmbiguous(slots []int) {
+	for i := range j.set.rules {
+		r := &j.set.rules[i]
+		for _, p := range []*program.Program{r.check, r.when} {
+			if p == nil || p == r.check && j.outcomes[i] == OutcomeSkipped {
+				continue
+			}
+			for _, read := range p.Reads() {
+				if slices.Contains(slots, read.Slot) {
+					j.outcomes[i], j.faults[i] = OutcomeError, fault{p, ambiguousError(read.Path[0])}
+				}
+			}
+		}
+	}
+}
+
+// eval runs a program outside runRules.
+func (j *Judge) eval(p *program.Program) (v schemas.Value, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			j.env, err = program.Env{Slots: j.env.Slots, Now: j.env.Now}, panicError{cause}
+		}
+	}()
+	return p.Eval(&j.env)
+}

@@ -1,0 +1,129 @@
+package rules
+
+import (
+	"slices"
+	"strings"
+
+	program "github.com/assay/assay/rules/internal/pending"
+	"github.com/assay/assay/schemas"
+)
+
+// _meta describes the bronze record. It has the slot that a Layout leaves free.
+const metaName, metaSlot = "_meta", 0
+
+// The members of _meta, in the order of metaMembers.
+const (
+	metaKey = iota
+	metaTopic
+	metaPartition
+	metaOffset
+	metaTimestamp
+	metaHeaders
+	metaOp
+	metaBefore
+	metaCount
+)
+
+var stringType = &schemas.Type{Kind: schemas.KindString}
+
+var metaMembers = [metaCount]schemas.Field{
+	{Name: "key", Type: stringType},
+	{Name: "topic", Type: stringType},
+	{Name: "partition", Type: &schemas.Type{Kind: schemas.KindInt, Bits: 32}},
+	{Name: "offset", Type: &schemas.Type{Kind: schemas.KindInt, Bits: 64}},
+	{Name: "timestamp", Type: &schemas.Type{Kind: schemas.KindTimestamp}},
+	{Name: "headers", Type: &schemas.Type{Kind: schemas.KindMap, Key: stringType, Elem: stringType}},
+	{Name: "op", Type: stringType},
+	{Name: "before"}, // neither cleaned nor enforced, so of no fixed type
+}
+
+// metaFields has a bit for each member of _meta.
+type metaFields uint8
+
+func isMeta(name string, fold bool) bool {
+	return name == metaName || fold && strings.EqualFold(name, metaName)
+}
+
+func (rs *Ruleset) metaType() *schemas.Type {
+	return &schemas.Type{Kind: schemas.KindStruct, Fields: metaMembers[:rs.metaSize()]}
+}
+
+func (rs *Ruleset) metaSize() int {
+	if rs.spec.Envelope == EnvelopeDebezium {
+		return metaCount
+	}
+	return metaOp
+}
+
+func metaRead(p *program.Program) (read metaFields) {
+	for _, r := range p.Reads() {
+		if r.Slot != metaSlot {
+			continue
+		}
+		if len(r.Path) < 2 {
+			return 1<<metaCount - 1
+		}
+		if i := schemas.FindField(metaMembers[:], r.Path[1]); i >= 0 {
+			read |= 1 << i
+		}
+	}
+	return read
+}
+
+// metaBuilder makes _meta in memory that it reuses.
+type metaBuilder struct {
+	pairs   [2 * metaCount]schemas.Value
+	headers []schemas.Value
+	index   map[string]int
+}
+
+// build leaves NULL the costly members that are not read. change is the reader
+// that holds the record, or nil if it could not be read.
+func (b *metaBuilder) build(rs *Ruleset, read metaFields, r *Record, change *schemas.Reader) (_ schemas.Value, err error) {
+	values := [metaCount]schemas.Value{
+		metaKey:       text(r.Key),
+		metaTopic:     schemas.String(r.Topic),
+		metaPartition: schemas.Int(int64(r.Partition), 32),
+		metaOffset:    schemas.Int(r.Offset, 64),
+	}
+	if !r.Timestamp.IsZero() {
+		values[metaTimestamp] = schemas.Timestamp(r.Timestamp.UnixMicro())
+	}
+	if read&(1<<metaHeaders) != 0 {
+		values[metaHeaders] = b.headerMap(r.Headers)
+	}
+	if rs.spec.Envelope == EnvelopeDebezium && change != nil {
+		if values[metaOp] = change.Op(); read&(1<<metaBefore) != 0 {
+			values[metaBefore], err = change.Before()
+		}
+	}
+	for i, v := range values {
+		b.pairs[2*i], b.pairs[2*i+1] = schemas.String(metaMembers[i].Name), v
+	}
+	return schemas.Struct(b.pairs[:2*rs.metaSize()]), err
+}
+
+func text(b []byte) schemas.Value {
+	if b == nil {
+		return schemas.Value{}
+	}
+	return schemas.Text(b)
+}
+
+// headerMap keeps the last value of a repeated header, as Kafka's clients do.
+func (b *metaBuilder) headerMap(headers []Header) schemas.Value {
+	if b.index == nil || len(b.index) > 64 {
+		b.index, b.headers = map[string]int{}, nil
+	}
+	clear(b.index)
+	b.headers = slices.Grow(b.headers[:0], 2*len(headers))
+	for _, h := range headers {
+		if at, repeated := b.index[h.Key]; repeated {
+			b.headers[at] = text(h.Value)
+			continue
+		}
+		b.headers = append(b.headers, schemas.String(h.Key), text(h.Value))
+		b.index[h.Key] = len(b.headers) - 1
+	}
+	return schemas.Map(b.headers)
+}

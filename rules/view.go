@@ -1,0 +1,83 @@
+package rules
+
+import (
+	"context"
+	"time"
+
+	program "github.com/assay/assay/rules/internal/pending"
+	"github.com/assay/assay/schemas"
+)
+
+func (j *Judge) view() *schemas.Reader {
+	if j.viewer == nil {
+		j.viewer = j.newReader()
+	}
+	return j.viewer
+}
+
+// Show returns the record's value as JSON text in memory of its own, whatever its
+// format. With mask, each sensitive field reads "***". ok is false for a
+// tombstone, and for a value that cannot be read.
+func (j *Judge) Show(ctx context.Context, r *Record, mask bool) (json []byte, ok bool) {
+	if r.Value == nil {
+		return nil, false
+	}
+	var hidden *schemas.Mask
+	if mask {
+		hidden = j.set.mask
+	}
+	json, err := j.view().Show(ctx, r.message(), hidden)
+	return json, err == nil
+}
+
+// Field returns a column of the record as it came, in memory of its own: NULL if
+// it is missing, and of its declared type if it fits that. The name may be in any
+// case. ok is false if the record has no row that can be read.
+func (j *Judge) Field(ctx context.Context, r *Record, column string) (v schemas.Value, ok bool) {
+	if r.Value == nil || j.view().Open(ctx, r.message()) != nil {
+		return v, false
+	}
+	v, err := j.viewer.Get(column, true)
+	return v.Clone(), err == nil
+}
+
+// Filter selects records by an SQL predicate. It is for one goroutine.
+type Filter struct {
+	judge     *Judge
+	predicate *loose
+}
+
+// NewFilter compiles a predicate over records as they came, neither cleaned nor
+// enforced, so it can name a field that the schema lacks.
+func (rs *Ruleset) NewFilter(sql string, o Options) (*Filter, error) {
+	predicate, err := rs.compileLoose(program.CompilePredicate, program.SQL, sql)
+	if err != nil {
+		return nil, err
+	}
+	return &Filter{judge: rs.NewJudge(o), predicate: predicate}, nil
+}
+
+// Match reports whether the predicate is true of a record. It is not where it
+// raises an error, nor where it reads a column of a record that has no readable
+// row. An error is the registry's.
+func (f *Filter) Match(r *Record, now time.Time) (bool, error) {
+	j := f.judge
+	j.env.Now = now.UnixMicro()
+	var open *schemas.Reader
+	if r.Value != nil {
+		if err := j.reader.Open(context.Background(), r.message()); err == nil {
+			open = j.reader
+		} else if !isRecordError(err) {
+			return false, err
+		}
+	}
+	if open == nil && len(f.predicate.names) > 1 {
+		return false, nil
+	}
+	if j.bind(f.predicate, r, open) == nil {
+		if v, err := j.eval(f.predicate.Program); err == nil {
+			return !v.IsNull() && v.Bool(), nil
+		}
+	}
+	return false, nil
+}
