@@ -1,0 +1,103 @@
+package scalar
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/assay/assay/schemas"
+)
+
+// Operand is what is known of an argument at load.
+type Operand struct {
+	Type     *Type
+	Constant bool
+	Value    Value // if Constant
+}
+
+// Refused says why no record could make a call succeed.
+type Refused struct {
+	Arg     int // the argument at fault, or -1
+	Message string
+}
+
+// Check returns the type of a call's result, nil if that depends on the record.
+func (f *Function) Check(args []Operand) (*Type, *Refused) {
+	if !f.Accepts(len(args)) {
+		return nil, &Refused{-1, f.WrongCount(len(args))}
+	}
+	samples := make([]Value, len(args))
+	known := true
+	for i, arg := range args {
+		if samples[i] = arg.Value; !arg.Constant {
+			samples[i] = sample(arg.Type, typeDepth)
+			known = known && arg.Type != nil
+		}
+		var c Context
+		p := f.param(i)
+		if v := c.coerce(f, p, samples[i]); arg.Constant && !v.IsNull() {
+			c.checkLiteral(p.class, v.Text())
+		}
+		if c.Failed() && (c.err.mismatch || arg.Constant) {
+			return nil, &Refused{i, c.err.message}
+		}
+		if c.Failed() && p.to != nil {
+			samples[i] = sample(p.to, 1)
+		}
+	}
+	var probed Value
+	if known && f.run != nil {
+		var c Context
+		if probed = c.Apply(f, samples); c.Failed() && c.err.mismatch {
+			return nil, &Refused{-1, c.err.message}
+		}
+	}
+	return f.resultType(args, probed), nil
+}
+
+// checkLiteral compiles a constant pattern or zone, for the sake of its error.
+func (c *Context) checkLiteral(class, text string) {
+	switch class {
+	case "REGEX":
+		c.regex(text)
+	case "FORMAT":
+		c.layout(text)
+	case "ZONE":
+		c.zone(schemas.String(text))
+	}
+}
+
+func (f *Function) resultType(args []Operand, probed Value) *Type {
+	switch f.returns {
+	case "FIRST":
+		if t := args[0].Type; t != nil && t.Kind >= schemas.KindArray {
+			return t
+		}
+	case "KEPT":
+		return args[0].Type
+	case "ELEMENT":
+		return ElemOf(args[0].Type)
+	case "SAME":
+		common := NullType
+		for _, arg := range args[f.firstSame():] {
+			common, _ = Common(common, arg.Type)
+		}
+		return common
+	case "UNKNOWN":
+		return nil
+	case "ANY":
+	default:
+		if elem, ok := strings.CutPrefix(f.returns, "ARRAY<"); ok {
+			return ArrayOf(castClasses[strings.TrimSuffix(elem, ">")])
+		}
+		if t := castClasses[f.returns]; t != nil {
+			return t
+		}
+	}
+	// Whether a DATE stays one depends on the value of the interval added to it.
+	varies := slices.ContainsFunc(args, func(o Operand) bool { return !o.Constant && SameType(o.Type, IntervalType) }) &&
+		slices.ContainsFunc(args, func(o Operand) bool { return SameType(o.Type, DateType) })
+	if probed.IsNull() || varies {
+		return nil
+	}
+	return TypeOf(probed)
+}

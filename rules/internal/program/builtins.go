@@ -1,0 +1,97 @@
+package program
+
+import (
+	"github.com/expr-lang/expr/ast"
+	"github.com/expr-lang/expr/builtin"
+
+	"github.com/assay/assay/internal/scalar"
+	"github.com/assay/assay/schemas"
+)
+
+// builtin checks a call of one of expr's own functions.
+func (c *checker) builtin(t *ast.BuiltinNode) *node {
+	own := builtin.Builtins[builtin.Index[t.Name]]
+	if own.Predicate {
+		return c.predicateBuiltin(t.Name, c.check(t.Arguments[0]), t.Arguments[1:])
+	}
+	args := c.checkAll(t.Arguments)
+	if t.Name == "now" {
+		now := c.node(opNow, scalar.TimestampType)
+		if len(args) == 0 {
+			return now
+		}
+		return c.method(now, c.constant(schemas.String("In")), args)
+	}
+	fn := scalar.Builtin(t.Name)
+	if fn != nil && fn.Accepts(len(args)) {
+		return c.apply(fn, args...)
+	}
+	// What expr's function cannot take, as in round(x, 2), SQL's may.
+	if other := scalar.Lookup(t.Name); fn != nil && other != nil && other.Accepts(len(args)) {
+		return c.function(other, args)
+	}
+	return c.nativeBuiltin(own, args)
+}
+
+// predicateBuiltin checks all(), map() and the others that take a closure.
+func (c *checker) predicateBuiltin(name string, array *node, rest []ast.Node) *node {
+	body := func(element, position, accumulator *node) *node {
+		if len(rest) == 0 {
+			return element
+		}
+		bindings := []binding{{"#", element}, {"#index", position}}
+		if name == "reduce" {
+			bindings = append(bindings, binding{"#acc", accumulator})
+		}
+		if closure, ok := rest[0].(*ast.PredicateNode); ok {
+			return c.within(closure.Node, bindings...)
+		}
+		return c.check(rest[0])
+	}
+	count := func() *node { return c.apply(scalar.Builtin("len"), c.loop(opFilter, array, body)) }
+	switch name {
+	case "all":
+		return c.loop(opAll, array, body)
+	case "any":
+		return c.loop(opAny, array, body)
+	case "none":
+		return c.apply(scalar.Not, c.loop(opAny, array, body))
+	case "filter":
+		return c.loop(opFilter, array, body)
+	case "map":
+		return c.loop(opMap, array, body)
+	case "count":
+		return count()
+	case "one":
+		return c.apply(scalar.Equal, count(), c.constant(schemas.Int(1, 64)))
+	case "sum":
+		return c.reduce(array, c.constant(schemas.Int(0, 64)), func(element, position, total *node) *node {
+			term := body(element, position, total)
+			c.apply(scalar.Add, c.constant(schemas.Int(0, 64)), term) // for the sake of its type errors
+			return c.apply(scalar.Add, total, term)
+		})
+	case "reduce":
+		if len(rest) == 2 {
+			return c.reduce(array, c.check(rest[1]), body)
+		}
+		return c.let(array, func(array *node) *node {
+			zero := c.constant(schemas.Int(0, 32))
+			return c.reduce(array, c.apply(scalar.Index, array, zero), func(element, position, accumulator *node) *node {
+				return c.node(opIf, nil, c.apply(scalar.Equal, position, zero), accumulator, body(element, position, accumulator))
+			})
+		})
+	case "groupBy", "sortBy":
+		return c.let(array, func(array *node) *node {
+			args := []*node{array, c.loop(opMap, array, body)}
+			if len(rest) == 2 {
+				args = append(args, c.check(rest[1]))
+			}
+			return c.apply(scalar.Builtin(name), args...)
+		})
+	}
+	n := c.loop(opSearch, array, body)
+	if n.name, n.typ = name, scalar.BigintType; name == "find" || name == "findLast" {
+		n.typ = scalar.ElemOf(array.typ)
+	}
+	return n
+}

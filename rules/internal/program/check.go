@@ -1,0 +1,390 @@
+package program
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/expr-lang/expr/ast"
+
+	"github.com/assay/assay/internal/scalar"
+	"github.com/assay/assay/internal/suggest"
+	"github.com/assay/assay/schemas"
+)
+
+// maxNodes bounds the checked tree. Some syntax repeats an operand, so a short
+// source can stand for a very large one.
+const maxNodes = 100_000
+
+// checker turns expr's tree into nodes: it resolves names, finds types, makes
+// implicit casts explicit and folds constants.
+type checker struct {
+	sql    bool
+	source string
+	scope  Scope
+
+	bound   []binding // innermost last
+	vars    int       // how many variables have been given out
+	loops   int       // how many loops are open
+	visited int
+	at      int // the location of what is being checked
+	folded  int // bytes of constants made by folding
+	err     *Error
+}
+
+// binding gives a name a meaning: a variable, or a node cheap enough to repeat.
+type binding struct {
+	name string
+	node *node
+}
+
+func (c *checker) offset(location int) int {
+	if c.sql {
+		return location
+	}
+	return byteOffset(c.source, location)
+}
+
+// fail records the first mistake, and returns a node on which checking can go on.
+func (c *checker) fail(at int, format string, args ...any) *node {
+	if c.err == nil {
+		c.err = &Error{c.offset(at), fmt.Sprintf(format, args...), c.source}
+	}
+	return &node{op: opVariable}
+}
+
+func (c *checker) node(op op, typ *schemas.Type, args ...*node) *node {
+	return &node{op: op, typ: typ, args: args, at: c.at, looped: c.loops > 0}
+}
+
+func (c *checker) constant(v schemas.Value) *node {
+	n := c.node(opConstant, scalar.TypeOf(v))
+	if n.value = v; v.IsNull() {
+		n.typ = scalar.NullType
+	}
+	return n
+}
+
+func (c *checker) checkAll(trees []ast.Node) []*node {
+	nodes := make([]*node, len(trees))
+	for i, tree := range trees {
+		nodes[i] = c.check(tree)
+	}
+	return nodes
+}
+
+func (c *checker) check(tree ast.Node) *node {
+	if c.visited++; c.visited > maxNodes || c.err != nil {
+		return c.fail(0, "the expression is too large")
+	}
+	outer := c.at
+	defer func() { c.at = outer }()
+	switch c.at = tree.Location().From; t := tree.(type) {
+	case *ast.NilNode:
+		return c.constant(schemas.Value{})
+	case *ast.BoolNode:
+		return c.constant(schemas.Bool(t.Value))
+	case *ast.IntegerNode:
+		return c.constant(scalar.IntLiteral(int64(t.Value)))
+	case *ast.FloatNode:
+		return c.float(t)
+	case *ast.StringNode:
+		return c.constant(schemas.String(t.Value))
+	case *ast.BytesNode:
+		return c.constant(schemas.Bytes(t.Value))
+	case *ast.ConstantNode:
+		v, _ := t.Value.(schemas.Value)
+		return c.constant(v)
+	case *ast.IdentifierNode:
+		return c.identifier(t.Value)
+	case *ast.PointerNode:
+		if n := c.lookUp("#" + t.Name); n != nil {
+			return n
+		}
+		return c.fail(c.at, "#%s means nothing here", t.Name)
+	case *ast.UnaryNode:
+		return c.unary(t.Operator, c.check(t.Node))
+	case *ast.BinaryNode:
+		return c.binary(t)
+	case *ast.ChainNode:
+		return c.check(t.Node) // every access is optional
+	case *ast.MemberNode:
+		return c.member(t)
+	case *ast.SliceNode:
+		return c.slice(t)
+	case *ast.CallNode:
+		return c.call(t)
+	case *ast.BuiltinNode:
+		return c.builtin(t)
+	case *ast.ConditionalNode:
+		return c.conditional(t)
+	case *ast.VariableDeclaratorNode:
+		return c.let(c.check(t.Value), func(value *node) *node { return c.within(t.Expr, binding{t.Name, value}) })
+	case *ast.SequenceNode:
+		return c.sequence(t.Nodes)
+	case *ast.ArrayNode:
+		return c.apply(scalar.List, c.checkAll(t.Nodes)...)
+	case *ast.MapNode:
+		var pairs []*node
+		for _, p := range t.Pairs {
+			if pair, ok := p.(*ast.PairNode); ok {
+				pairs = append(pairs, c.check(pair.Key), c.check(pair.Value))
+			}
+		}
+		return c.apply(scalar.Object, pairs...)
+	}
+	return c.fail(c.at, "this is not a value")
+}
+
+// float reads expr's 0.1 as SQL does, as an exact decimal.
+func (c *checker) float(t *ast.FloatNode) *node {
+	text := c.source[c.offset(t.Location().From):c.offset(t.Location().To)]
+	v, ok := scalar.NumberLiteral(strings.ReplaceAll(text, "_", ""))
+	if !ok {
+		v = schemas.Float(t.Value, 64)
+	}
+	return c.constant(v)
+}
+
+func (c *checker) lookUp(name string) *node {
+	for _, b := range slices.Backward(c.bound) {
+		if b.name == name || c.sql && strings.EqualFold(b.name, name) {
+			return b.node
+		}
+	}
+	return nil
+}
+
+func (c *checker) identifier(name string) *node {
+	if n := c.lookUp(name); n != nil {
+		return n
+	}
+	if v, ok := c.scope.Params[strings.Trim(name, "$")]; ok && !c.sql && name[0] == '$' && name[len(name)-1] == '$' {
+		return c.constant(v)
+	}
+	if name == "$env" && !c.sql {
+		return c.fail(c.at, `$env needs a constant name, as in $env["unit price"]`)
+	}
+	return c.column(name)
+}
+
+func (c *checker) column(name string) *node {
+	if c.scope.Column == nil {
+		return c.fail(c.at, "unknown column %q", name)
+	}
+	slot, typ, err := c.scope.Column(name, c.sql)
+	if err != nil {
+		return c.fail(c.at, "%v", err)
+	}
+	n := c.node(opSlot, typ)
+	n.index, n.path = slot, []string{name}
+	return n
+}
+
+func (c *checker) within(tree ast.Node, bindings ...binding) *node {
+	c.bound = append(c.bound, bindings...)
+	n := c.check(tree)
+	c.bound = c.bound[:len(c.bound)-len(bindings)]
+	return n
+}
+
+func (c *checker) variable(typ *schemas.Type) *node {
+	n := c.node(opVariable, typ)
+	n.index = c.vars
+	c.vars++
+	return n
+}
+
+// let evaluates value once, however often body uses it.
+func (c *checker) let(value *node, body func(*node) *node) *node {
+	if value.op <= opNow {
+		return body(value)
+	}
+	v := c.variable(value.typ)
+	result := body(v)
+	n := c.node(opLet, result.typ, value, result)
+	n.index = v.index
+	return n
+}
+
+func (c *checker) sequence(trees []ast.Node) *node {
+	if len(trees) == 1 {
+		return c.check(trees[0])
+	}
+	return c.let(c.check(trees[0]), func(*node) *node { return c.sequence(trees[1:]) })
+}
+
+func (c *checker) member(t *ast.MemberNode) *node {
+	key := c.check(t.Property)
+	if root, ok := t.Node.(*ast.IdentifierNode); ok && root.Value == "$env" && !c.sql && key.isConstant(schemas.KindString) {
+		return c.column(key.value.Text())
+	}
+	base := c.check(t.Node)
+	if key.isConstant(schemas.KindString) {
+		return c.field(base, key.value.Text())
+	}
+	if c.sql {
+		return c.apply(scalar.Index, base, key)
+	}
+	return c.apply(scalar.IndexFromEnd, base, key)
+}
+
+func (c *checker) field(base *node, name string) *node {
+	typ, exact, ok := c.fieldType(base.typ, name)
+	if !ok {
+		return c.fail(c.at, "%s has no field %q", base.typ.Kind, name)
+	}
+	n := c.apply(scalar.FieldOf(exact, c.sql), base)
+	if n.typ = typ; base.path != nil && !isKind(base.typ, schemas.KindArray) {
+		n.index, n.path = base.index, append(slices.Clip(base.path), exact)
+	}
+	return n
+}
+
+// fieldType also returns the field's name as it was declared.
+func (c *checker) fieldType(of *schemas.Type, name string) (typ *schemas.Type, exact string, ok bool) {
+	switch {
+	case of == nil || of.Kind == schemas.KindNull:
+		return nil, name, true
+	case of.Kind == schemas.KindMap:
+		return of.Elem, name, true
+	case of.Kind == schemas.KindArray && c.sql:
+		typ, exact, ok = c.fieldType(of.Elem, name)
+		return scalar.ArrayOf(typ), exact, ok
+	case of.Kind != schemas.KindStruct:
+		return nil, name, false
+	}
+	f, ok := scalar.FindField(of, name, c.sql)
+	if !ok {
+		var names []string
+		for _, f := range of.Fields {
+			names = append(names, f.Name)
+		}
+		c.fail(c.at, "unknown field %s%s", strconv.Quote(name), suggest.Hint(name, names))
+	}
+	return f.Type, f.Name, true
+}
+
+// apply checks a call, and folds it if its arguments are constants.
+func (c *checker) apply(fn *scalar.Function, args ...*node) *node {
+	if c.err != nil {
+		return c.fail(0, "")
+	}
+	operands := make([]scalar.Operand, len(args))
+	constant := !fn.Volatile && !fn.TakesLambda()
+	for i, arg := range args {
+		operands[i] = scalar.Operand{Type: arg.typ, Constant: arg.op == opConstant, Value: arg.value}
+		constant = constant && arg.op == opConstant
+	}
+	typ, refused := fn.Check(operands)
+	if refused != nil && refused.Arg >= 0 {
+		return c.fail(args[refused.Arg].at, "%s", refused.Message)
+	}
+	if refused != nil {
+		return c.fail(c.at, "%s", refused.Message)
+	}
+	n := c.node(opCall, typ, args...)
+	if n.fn = fn; constant {
+		return c.fold(n)
+	}
+	return n
+}
+
+// fold evaluates a node whose arguments are constants. One that fails is left
+// to fail when it runs, which in a branch not taken is never.
+func (c *checker) fold(n *node) *node {
+	const room = 8 << 20 // for all the constants of a program
+	if c.folded > room {
+		return n
+	}
+	var env Env
+	v := n.valuer()(&env)
+	c.folded += env.ctx.Spent() / 8
+	v, err := env.ctx.Finish(v)
+	if err != nil {
+		return n
+	}
+	folded := c.constant(v.Clone())
+	if v.IsNull() || v.Kind() >= schemas.KindArray && scalar.ElemOf(n.typ) != nil {
+		folded.typ = n.typ
+	}
+	return folded
+}
+
+// condition checks that n is a BOOLEAN, now if its type is known and else when
+// it runs.
+func (c *checker) condition(n *node) *node {
+	switch {
+	case isBool(n.typ):
+		return n
+	case n.typ != nil && n.typ.Kind != schemas.KindNull:
+		return c.fail(n.at, "expected a condition, but this is %s, not BOOLEAN", n.typ)
+	}
+	return c.apply(scalar.Condition, n)
+}
+
+// cast makes an implicit cast. A literal that cannot be cast is a mistake.
+func (c *checker) cast(n *node, to *schemas.Type) *node {
+	if to == nil || n.typ == nil || n.typ.Kind == schemas.KindNull || scalar.SameType(n.typ, to) {
+		return n
+	}
+	if n.op == opConstant {
+		if _, err := scalar.Cast(n.value, to); err != nil {
+			return c.fail(n.at, "%v", err)
+		}
+	}
+	return c.castTo(n, to, false)
+}
+
+func (c *checker) castTo(n *node, to *schemas.Type, try bool) *node {
+	cast := c.apply(scalar.CastTo(to, try), n)
+	cast.typ = to
+	return cast
+}
+
+// unify casts nodes, in place, to their common type. expr allows a mix that has
+// none, and does not turn its text into numbers unasked.
+func (c *checker) unify(nodes []*node) *schemas.Type {
+	common := scalar.NullType
+	for _, n := range nodes {
+		wider, ok := scalar.Common(common, n.typ)
+		if !ok && c.sql {
+			c.fail(n.at, "%s and %s have no type in common", common, n.typ)
+		}
+		mixesText := common != scalar.NullType && n.typ != scalar.NullType && isKind(common, schemas.KindString) != isKind(n.typ, schemas.KindString)
+		if !ok || mixesText && !c.sql {
+			return nil
+		}
+		common = wider
+	}
+	for i, n := range nodes {
+		nodes[i] = c.cast(n, common)
+	}
+	return common
+}
+
+// conditional takes a whole chain of else-ifs, whose results share one type.
+func (c *checker) conditional(t *ast.ConditionalNode) *node {
+	var conditions, results []*node
+	var rest ast.Node
+	for more := true; more; t, more = rest.(*ast.ConditionalNode) {
+		conditions, results = append(conditions, c.condition(c.check(t.Cond))), append(results, c.check(t.Exp1))
+		rest = t.Exp2
+	}
+	return c.choice(conditions, append(results, c.check(rest)))
+}
+
+// choice gives the result of the first true condition, or else the last result.
+func (c *checker) choice(conditions, results []*node) *node {
+	typ := c.unify(results)
+	n := results[len(conditions)]
+	for i, condition := range slices.Backward(conditions) {
+		n = c.node(opIf, typ, condition, results[i], n)
+	}
+	return n
+}
+
+func (c *checker) coalesce(args ...*node) *node {
+	return c.node(opCoalesce, c.unify(args), args...)
+}

@@ -1,0 +1,246 @@
+package program
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/expr-lang/expr/builtin"
+
+	"github.com/assay/assay/internal/scalar"
+	"github.com/assay/assay/internal/suggest"
+	"github.com/assay/assay/schemas"
+)
+
+type timeZone = time.Location
+
+// valueOf converts a value of the VM.
+func (e *Env) valueOf(x any) schemas.Value {
+	switch x := x.(type) {
+	case nil:
+		return schemas.Value{}
+	case schemas.Value:
+		return x
+	case bool:
+		return schemas.Bool(x)
+	case string:
+		return schemas.String(strings.ToValidUTF8(x, "\ufffd"))
+	case float64:
+		return schemas.Float(x, 64)
+	case time.Time:
+		return schemas.Timestamp(x.UnixMicro())
+	case time.Duration:
+		return schemas.Interval(0, x.Microseconds())
+	case *timeZone:
+		return schemas.String(x.String())
+	}
+	switch r := reflect.ValueOf(x); {
+	case r.CanInt():
+		return schemas.Int(r.Int(), 64)
+	case r.Kind() == reflect.Slice:
+		members := make([]schemas.Value, r.Len())
+		for i := range members {
+			members[i] = e.valueOf(r.Index(i).Interface())
+		}
+		return schemas.Array(members)
+	}
+	return e.ctx.Fail("a rule cannot use Go's %s", fmt.Sprintf("%T", x))
+}
+
+// goValue converts a value of the VM to what expr's functions expect. Text and
+// numbers are cast to `want`, which may be nil.
+func goValue(x any, want reflect.Type) (any, error) {
+	v, ok := x.(schemas.Value)
+	if !ok && (want == nil || reflect.TypeOf(x).AssignableTo(want)) {
+		return x, nil
+	}
+	if !ok {
+		v = new(Env).valueOf(x)
+	}
+	v, err := scalar.Cast(v, sqlType(want))
+	switch v.Kind() {
+	case schemas.KindNull:
+		return nil, err
+	case schemas.KindBool:
+		return v.Bool(), nil
+	case schemas.KindInt:
+		return int(v.Int()), nil
+	case schemas.KindDecimal, schemas.KindFloat:
+		return scalar.AsFloat(v), nil
+	case schemas.KindString, schemas.KindBytes:
+		return v.Text(), nil
+	case schemas.KindDate, schemas.KindTimestamp:
+		return scalar.TimeOf(v), nil
+	case schemas.KindInterval:
+		if nanos, ok := scalar.MultiplyInts(v.Int(), 1000); ok && v.Months() == 0 {
+			return time.Duration(nanos), nil
+		}
+		return nil, scalar.Errorf("%s does not fit in a duration", v)
+	case schemas.KindArray:
+		members := make([]any, len(v.Members()))
+		for i, m := range v.Members() {
+			if members[i], err = goValue(m, nil); err != nil {
+				return nil, err
+			}
+		}
+		return members, nil
+	}
+	return nil, scalar.Errorf("this function cannot take a %s", v.Kind())
+}
+
+var sqlTypes = map[reflect.Type]*schemas.Type{
+	reflect.TypeFor[bool](): scalar.BoolType, reflect.TypeFor[string](): scalar.StringType,
+	reflect.TypeFor[int](): scalar.BigintType, reflect.TypeFor[int64](): scalar.BigintType,
+	reflect.TypeFor[time.Month](): scalar.BigintType, reflect.TypeFor[time.Weekday](): scalar.BigintType,
+	reflect.TypeFor[float64](): scalar.DoubleType, reflect.TypeFor[[]string](): scalar.ArrayOf(scalar.StringType),
+	reflect.TypeFor[time.Time](): scalar.TimestampType, reflect.TypeFor[time.Duration](): scalar.IntervalType,
+}
+
+func sqlType(t reflect.Type) *schemas.Type { return sqlTypes[t] }
+
+// signature returns the one among expr's for a builtin that takes n arguments.
+func signature(f *builtin.Function, n int) reflect.Type {
+	for _, t := range f.Types {
+		if t.NumIn() == n {
+			return t
+		}
+	}
+	return nil
+}
+
+// nativeBuiltin checks a call that runs expr's own code.
+func (c *checker) nativeBuiltin(f *builtin.Function, args []*node) *node {
+	sig := signature(f, len(args))
+	var result reflect.Type
+	switch {
+	case f.Validate != nil:
+		var err error
+		if result, err = f.Validate(slices.Repeat([]reflect.Type{reflect.TypeFor[any]()}, len(args))); err != nil {
+			return c.fail(c.at, "%v", err)
+		}
+	case sig == nil:
+		return c.fail(c.at, "wrong number of arguments (%d) for %s()", len(args), f.Name)
+	default:
+		result = sig.Out(0)
+		for i, arg := range args {
+			if want := sqlType(sig.In(i)); want != nil {
+				c.castTo(arg, want, false) // for the sake of its type errors
+			}
+		}
+	}
+	return c.native(f.Name+"()", result, args, func(args []any) (_ any, err error) {
+		if v, ok := args[0].(schemas.Value); ok && f.Name == "date" && len(args) == 1 && v.Kind() != schemas.KindString {
+			return goValue(v, reflect.TypeFor[time.Time]()) // the schema has parsed it already
+		}
+		for i, arg := range args {
+			var want reflect.Type
+			if sig != nil && sqlType(sig.In(i)) != nil {
+				want = sig.In(i)
+			}
+			if args[i], err = goValue(arg, want); err != nil {
+				return nil, err
+			}
+			if list, ok := args[i].([]any); ok && slices.Contains(list, nil) {
+				return nil, nil
+			}
+			if args[i] == "Local" && (f.Name == "timezone" || f.Name == "date") {
+				return nil, errors.New("the local time zone differs between machines")
+			}
+		}
+		switch {
+		case f.Fast != nil:
+			return f.Fast(args[0]), nil
+		case f.Safe != nil:
+			out, _, err := f.Safe(min(scalar.MaxText, math.MaxUint32), args...)
+			return out, err
+		}
+		return f.Func(args...)
+	})
+}
+
+func (c *checker) native(name string, result reflect.Type, args []*node, run func([]any) (any, error)) *node {
+	n := c.node(opNative, sqlType(result), args...)
+	n.name, n.native = name, run
+	// Only what a Value holds in full can be folded: a time would lose its zone.
+	whole := result == reflect.TypeFor[time.Duration]() || result == reflect.TypeFor[string]() || name == "date()" && len(args) == 1 && isDateOnly(args[0])
+	if whole && c.err == nil && !slices.ContainsFunc(args, func(n *node) bool { return n.op != opConstant }) {
+		return c.fold(n)
+	}
+	return n
+}
+
+func isDateOnly(n *node) bool {
+	return n.isConstant(schemas.KindString) && len(n.value.Text()) == len(time.DateOnly)
+}
+
+// receivers are the Go types whose methods a rule can call.
+var receivers = []reflect.Type{
+	reflect.TypeFor[time.Time](), reflect.TypeFor[time.Duration](),
+	reflect.TypeFor[time.Month](), reflect.TypeFor[time.Weekday](), reflect.TypeFor[*timeZone](),
+}
+
+// usable leaves out the methods that give several results, and Local, which
+// would make a verdict depend on the machine.
+func usable(m reflect.Method) bool {
+	return m.Type.NumOut() == 1 && m.Name != "Local" && !strings.HasPrefix(m.Name, "Append")
+}
+
+func (c *checker) method(receiver, property *node, args []*node) *node {
+	name := property.value.Text()
+	var names []string
+	var found []reflect.Method
+	for _, t := range receivers {
+		if own := sqlType(t); receiver.typ != nil && own != nil {
+			isTime := own == scalar.TimestampType && (receiver.typ.Kind == schemas.KindDate || receiver.typ.Kind == schemas.KindString)
+			if own.Kind != receiver.typ.Kind && !isTime {
+				continue
+			}
+		}
+		for m := range t.Methods() {
+			if usable(m) {
+				names = append(names, m.Name)
+			}
+			if usable(m) && m.Name == name {
+				found = append(found, m)
+			}
+		}
+	}
+	if len(found) == 0 {
+		return c.fail(c.at, "unknown method %q; only times and durations have methods%s", name, suggest.Hint(name, names))
+	}
+	if found[0].Type.NumIn() != len(args)+1 {
+		return c.fail(c.at, "wrong number of arguments (%d) for %s()", len(args), name)
+	}
+	result := found[0].Type.Out(0)
+	if found[len(found)-1].Type.Out(0) != result {
+		result = nil
+	}
+	return c.native(name+"()", result, append([]*node{receiver}, args...), func(args []any) (any, error) {
+		return callMethod(name, args)
+	})
+}
+
+func callMethod(name string, args []any) (any, error) {
+	var want reflect.Type
+	if v, ok := args[0].(schemas.Value); ok && v.Kind() == schemas.KindString {
+		want = reflect.TypeFor[time.Time]() // with no schema, a time is text
+	}
+	receiver, err := goValue(args[0], want)
+	if err != nil {
+		return nil, err
+	}
+	method := reflect.ValueOf(receiver).MethodByName(name)
+	in := make([]reflect.Value, len(args)-1)
+	for i := range in {
+		arg, err := goValue(args[i+1], method.Type().In(i))
+		if err != nil {
+			return nil, err
+		}
+		in[i] = reflect.ValueOf(arg)
+	}
+	return method.Call(in)[0].Interface(), nil
+}

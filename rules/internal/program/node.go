@@ -1,0 +1,87 @@
+package program
+
+import (
+	"slices"
+
+	"github.com/assay/assay/internal/scalar"
+	"github.com/assay/assay/schemas"
+)
+
+// op is what a node does.
+type op uint8
+
+const (
+	opConstant op = iota // value
+	opSlot               // index
+	opVariable           // index
+	opNow
+	opCall     // fn(args)
+	opIsNull   // args[0]
+	opAnd      // args[0], args[1]
+	opOr       // args[0], args[1]
+	opIf       // condition, then, else
+	opCoalesce // args
+	opLet      // variable index holds args[0] within args[1]
+
+	// Loops run args[1] for each element of args[0]. The element is in variable
+	// index, its position in index+1 and the accumulator in index+2.
+	opAll
+	opAny
+	opFilter
+	opMap
+	opReduce // args[2] is the first accumulator
+
+	// These have no closure.
+	opSearch // a loop that is expr's builtin `name`, such as findIndex
+	opNative // native(args), on Go's values
+)
+
+// node is a checked expression.
+type node struct {
+	op     op
+	typ    *schemas.Type // nil if it depends on the record
+	args   []*node
+	value  schemas.Value
+	index  int
+	fn     *scalar.Function
+	name   string
+	native func(args []any) (any, error)
+	path   []string // if this is a column, or a field within one; index is its slot
+	at     int      // the location in the source
+	looped bool     // it may run many times for one record, so its work is counted
+}
+
+func isBool(t *schemas.Type) bool { return isKind(t, schemas.KindBool) }
+
+func isKind(t *schemas.Type, kind schemas.Kind) bool { return t != nil && t.Kind == kind }
+
+func (n *node) isConstant(kind schemas.Kind) bool {
+	return n.op == opConstant && n.value.Kind() == kind
+}
+
+// order returns the positions of a call's arguments in the order in which they
+// are evaluated. The first NULL ends a call, so the order decides whether an
+// error in another argument shows; Spark starts with a divisor.
+func (n *node) order() []int {
+	if n.fn == scalar.Divide || n.fn == scalar.Remainder || n.fn.Name == "div" || n.fn.Name == "mod" || n.fn.Name == "pmod" {
+		return []int{1, 0}
+	}
+	order := make([]int, len(n.args))
+	for i := range order {
+		order[i] = i
+	}
+	return order
+}
+
+func reads(found []Read, n *node, fold bool) []Read {
+	if n.path == nil {
+		for _, arg := range n.args {
+			found = reads(found, arg, fold)
+		}
+		return found
+	}
+	if slices.ContainsFunc(found, func(r Read) bool { return r.Slot == n.index && slices.Equal(r.Path[1:], n.path[1:]) }) {
+		return found
+	}
+	return append(found, Read{Slot: n.index, Path: n.path, Fold: fold})
+}

@@ -1,0 +1,168 @@
+package program
+
+import (
+	"slices"
+
+	"github.com/expr-lang/expr/ast"
+
+	"github.com/assay/assay/internal/scalar"
+	"github.com/assay/assay/schemas"
+)
+
+var (
+	comparisons = map[string]*scalar.Function{
+		"==": scalar.Equal, "!=": scalar.NotEqual, "<": scalar.Less, "<=": scalar.LessOrEqual,
+		">": scalar.Greater, ">=": scalar.GreaterOrEqual,
+	}
+	arithmetic = map[string]*scalar.Function{
+		"+": scalar.Add, "-": scalar.Subtract, "*": scalar.Multiply, "/": scalar.Divide, "%": scalar.Remainder,
+	}
+	operatorFunctions = map[string]string{
+		"matches": "rlike", "contains": "contains", "startsWith": "startswith", "endsWith": "endswith", "**": "pow", "^": "pow",
+	}
+)
+
+func (c *checker) named(name string, args ...*node) *node {
+	return c.apply(scalar.Lookup(name), args...)
+}
+
+func (c *checker) unary(operator string, n *node) *node {
+	switch operator {
+	case "-":
+		return c.named("negative", n)
+	case "+":
+		return c.named("positive", n)
+	}
+	return c.apply(scalar.Not, c.logical(n))
+}
+
+// logical checks an operand of AND, OR or NOT, where text is cast.
+func (c *checker) logical(n *node) *node {
+	if isKind(n.typ, schemas.KindString) && c.sql {
+		return c.cast(n, scalar.BoolType)
+	}
+	return c.condition(n)
+}
+
+func (c *checker) logic(op op, left, right *node) *node {
+	left, right = c.logical(left), c.logical(right)
+	// Spark drops the other operand of a constant that decides, errors and all.
+	if right.isConstant(schemas.KindBool) && right.value.Bool() == (op == opOr) {
+		left, right = right, left
+	}
+	return c.node(op, scalar.BoolType, left, right)
+}
+
+func (c *checker) isNull(n *node) *node { return c.node(opIsNull, scalar.BoolType, n) }
+
+func (c *checker) binary(t *ast.BinaryNode) *node {
+	if t.Operator == "in" {
+		return c.in(c.check(t.Left), t.Right)
+	}
+	left, right := c.check(t.Left), c.check(t.Right)
+	_, leftNil := t.Left.(*ast.NilNode)
+	_, rightNil := t.Right.(*ast.NilNode)
+	if leftNil && !rightNil && (t.Operator == "==" || t.Operator == "!=") {
+		left, right = right, left
+	}
+	switch operator := t.Operator; {
+	case operator == "==" && (leftNil || rightNil):
+		return c.isNull(left)
+	case operator == "!=" && (leftNil || rightNil):
+		return c.apply(scalar.Not, c.isNull(left))
+	case operator == "&&" || operator == "and":
+		return c.logic(opAnd, left, right)
+	case operator == "||" || operator == "or":
+		return c.logic(opOr, left, right)
+	case operator == "??":
+		return c.coalesce(left, right)
+	case operator == "..":
+		return c.apply(scalar.Range, left, right)
+	case comparisons[operator] != nil:
+		return c.compare(comparisons[operator], left, right)
+	case operator == "+" && !c.sql:
+		return c.arithmetic(scalar.AddOrJoin, left, right)
+	case arithmetic[operator] != nil:
+		return c.arithmetic(arithmetic[operator], left, right)
+	case operatorFunctions[operator] != "":
+		return c.named(operatorFunctions[operator], left, right)
+	}
+	return c.fail(c.at, "unknown operator %s", t.Operator)
+}
+
+// castLiteral casts a text literal to the type of what it meets, once and for all.
+func (c *checker) castLiteral(n, other *node) *node {
+	if !n.isConstant(schemas.KindString) {
+		return n
+	}
+	if common, ok := scalar.Common(n.typ, other.typ); ok {
+		return c.cast(n, common)
+	}
+	return n
+}
+
+func (c *checker) compare(fn *scalar.Function, left, right *node) *node {
+	return c.apply(fn, c.castLiteral(left, right), c.castLiteral(right, left))
+}
+
+func (c *checker) arithmetic(fn *scalar.Function, left, right *node) *node {
+	args := []*node{left, right}
+	for i, n := range args {
+		switch other := args[1-i]; {
+		case !n.isConstant(schemas.KindInt):
+		case isKind(other.typ, schemas.KindDecimal):
+			args[i] = c.constant(scalar.TightDecimal(n.value))
+		case !c.sql && other.isConstant(schemas.KindInt):
+			// expr has no suffix for a BIGINT, so 86400 * 1000000 has to be one.
+			args[i] = c.constant(schemas.Int(n.value.Int(), 64))
+		}
+	}
+	return c.apply(fn, args...)
+}
+
+func (c *checker) between(subject, low, high *node) *node {
+	return c.let(subject, func(v *node) *node {
+		return c.logic(opAnd, c.compare(scalar.GreaterOrEqual, v, low), c.compare(scalar.LessOrEqual, v, high))
+	})
+}
+
+func (c *checker) in(subject *node, list ast.Node) *node {
+	if r, ok := list.(*ast.BinaryNode); ok && r.Operator == ".." {
+		return c.apply(scalar.InRange, subject, c.check(r.Left), c.check(r.Right))
+	}
+	literal, ok := list.(*ast.ArrayNode)
+	if !ok {
+		return c.apply(scalar.In, subject, c.check(list))
+	}
+	all := append([]*node{subject}, c.checkAll(literal.Nodes)...)
+	// Numbers compare as they are. Text takes the type of the rest.
+	if slices.ContainsFunc(all, func(n *node) bool { return isKind(n.typ, schemas.KindString) }) {
+		c.unify(all)
+	}
+	subject, items := all[0], all[1:]
+	for i, item := range items {
+		items[i] = c.castLiteral(item, subject)
+		c.apply(scalar.Equal, subject, items[i]) // for the sake of its type errors
+	}
+	if !slices.ContainsFunc(items, func(n *node) bool { return n.op != opConstant }) {
+		return c.apply(scalar.In, subject, c.apply(scalar.List, items...))
+	}
+	return c.let(subject, func(v *node) *node {
+		n := c.apply(scalar.Equal, v, items[0])
+		for _, item := range items[1:] {
+			n = c.node(opOr, scalar.BoolType, n, c.apply(scalar.Equal, v, item))
+		}
+		return n
+	})
+}
+
+func (c *checker) slice(t *ast.SliceNode) *node {
+	args := []*node{c.check(t.Node), c.constant(schemas.Int(0, 64))}
+	if t.From != nil {
+		args[1] = c.check(t.From)
+	}
+	if t.To != nil {
+		args = append(args, c.check(t.To))
+	}
+	return c.apply(scalar.Slice, args...)
+}

@@ -1,0 +1,148 @@
+// Package program compiles a rule, in expr or in SQL, to a function of a row's
+// slots.
+//
+// Both languages parse to expr's tree. The checker turns that into typed nodes,
+// and the nodes become Go closures. What has no closure runs on expr's VM, with
+// every operator replaced by a call into package scalar.
+package program
+
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/expr-lang/expr/vm"
+
+	"github.com/assay/assay/internal/scalar"
+	"github.com/assay/assay/schemas"
+)
+
+// Language is the syntax of a source.
+type Language uint8
+
+// The languages.
+const (
+	Expr Language = iota
+	SQL
+)
+
+// Scope is what the names in a source can refer to.
+type Scope struct {
+	// Column gives the slot and the type of a top-level name. The type is nil if
+	// it is not known until a record is read. fold is true for SQL.
+	Column func(name string, fold bool) (slot int, t *schemas.Type, err error)
+	// Params holds the values of {name}.
+	Params map[string]schemas.Value
+}
+
+// Env is what a program runs on. The zero Env works, for one goroutine.
+type Env struct {
+	Slots []schemas.Value
+	Now   int64 // microseconds since the Unix epoch
+
+	ctx      scalar.Context
+	stack    []schemas.Value // the arguments of the calls under way
+	vars     []schemas.Value
+	machines []*vm.VM // idle ones
+}
+
+// Read is a column, or a field within one, that a program uses.
+type Read struct {
+	Slot int
+	Path []string // from the column's name down
+	Fold bool     // whether the names ignore case
+}
+
+// Program is a compiled expression. It can be shared between goroutines.
+type Program struct {
+	test  tester // set for a predicate
+	value valuer // set otherwise
+	typ   *schemas.Type
+	reads []Read
+}
+
+// Compile compiles an expression of any type. Its error is an *Error.
+func Compile(lang Language, source string, scope Scope) (*Program, error) {
+	return compile(lang, source, scope, false, closures)
+}
+
+// CompilePredicate is Compile for a BOOLEAN. Where the type depends on the
+// record, any other is an error at run time.
+func CompilePredicate(lang Language, source string, scope Scope) (*Program, error) {
+	return compile(lang, source, scope, true, closures)
+}
+
+func closures(n *node, p *Program) {
+	if isBool(n.typ) {
+		p.test = n.tester()
+	} else {
+		p.value = n.valuer()
+	}
+}
+
+func compile(lang Language, source string, scope Scope, predicate bool, backEnd func(*node, *Program)) (*Program, error) {
+	tree, err := parse(lang, source, scope.Params)
+	if err != nil {
+		return nil, err
+	}
+	c := &checker{sql: lang == SQL, source: source, scope: scope}
+	root := c.check(tree)
+	if predicate {
+		root = c.condition(root)
+	}
+	if c.err != nil {
+		return nil, c.err
+	}
+	p := &Program{typ: root.typ, reads: reads(nil, root, c.sql)}
+	backEnd(root, p)
+	return p, nil
+}
+
+// Eval computes the value for the record in env. The result is good for as long
+// as the slots are. The error is a *scalar.Error.
+func (p *Program) Eval(env *Env) (schemas.Value, error) {
+	var v schemas.Value
+	if p.test != nil {
+		v = p.test(env).value()
+	} else {
+		v = p.value(env)
+	}
+	if env.ctx.Idle() {
+		return v, nil
+	}
+	return env.ctx.Finish(v)
+}
+
+// Type returns the type of the result, or nil if that depends on the record.
+func (p *Program) Type() *schemas.Type {
+	if p.typ == scalar.NullType {
+		return nil
+	}
+	return p.typ
+}
+
+// Reads returns what the program uses, once each, in the order of the source.
+func (p *Program) Reads() []Read { return p.reads }
+
+// Error is a mistake in a source.
+type Error struct {
+	Offset  int // bytes into Source
+	Message string
+	Source  string
+}
+
+// Error returns the message, then the line with a caret under the place.
+func (e *Error) Error() string {
+	const margin = 60
+	offset := min(max(e.Offset, 0), len(e.Source))
+	before := e.Source[strings.LastIndexByte(e.Source[:offset], '\n')+1 : offset]
+	after, _, _ := strings.Cut(e.Source[offset:], "\n")
+	if runes := []rune(before); len(runes) > margin {
+		before = "…" + string(runes[len(runes)-margin:])
+	}
+	if runes := []rune(after); len(runes) > margin {
+		after = string(runes[:margin]) + "…"
+	}
+	line := strings.NewReplacer("\t", " ", "\r", " ").Replace(before + after)
+	return fmt.Sprintf("%s\n  %s\n  %s^", e.Message, strings.TrimRight(line, " "), strings.Repeat(" ", utf8.RuneCountInString(before)))
+}
