@@ -7,6 +7,9 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"sync"
+
+	"github.com/assay/assay/schemas"
 )
 
 // Kafka says how to reach the cluster. Brokers is empty in a config without
@@ -85,6 +88,9 @@ type Registry struct {
 	TLS      *TLS
 	// Register lets a gate add writer schemas to silver's subject.
 	Register bool
+
+	mu     sync.Mutex
+	client *schemas.Registry // made on first use
 }
 
 // Limits bounds what a process holds, in bytes.

@@ -1,3 +1,89 @@
 // Package config reads assay's YAML configuration, and the rule suites that it
 // names, into a checked Config. Every mistake is reported with its position.
 package config
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/assay/assay/internal/suggest"
+	"github.com/assay/assay/rules"
+)
+
+// Config is a checked configuration, with defaults filled in and paths resolved.
+type Config struct {
+	Path string
+	// Files is every file that Load read, Path first.
+	Files    []string
+	Kafka    Kafka
+	Registry *Registry // nil without `registry:`
+	Limits   Limits
+	Gates    []*Gate
+	Views    []View
+}
+
+// Gate is one path from bronze topics to silver and quarantine.
+type Gate struct {
+	Name       string
+	Bronze     []string
+	Silver     string
+	Quarantine string
+	// Keyed says that a record replaces the last one with its key. Debezium's do.
+	Keyed bool
+	Start Start
+	Waive []string // topic/partition/offset
+	Alarm *rules.Alarm
+	Spec  rules.Spec
+	// Subject is `schema.subject`. Ruleset fetches its columns, which Spec lacks.
+	Subject string
+
+	places *places // nil in a Gate that was not loaded from a file
+}
+
+// Start is where a gate's first run begins. The zero Start is the earliest offset.
+type Start struct {
+	Latest bool
+	At     time.Time
+}
+
+// View is a named query over the gates' outputs.
+type View struct {
+	Name   string
+	SQL    string
+	Source string // file:line
+	// Gold is the topic that the rows are published to, or "" for a plain view.
+	Gold    string
+	Key     []string
+	Refresh Refresh
+	Rules   []rules.Rule
+	Require []Requirement
+}
+
+// Refresh says when a running gate publishes a view. The zero Refresh is never.
+type Refresh struct {
+	Every    time.Duration
+	OnUpdate bool
+}
+
+// Requirement is a query that must return nothing for a view to be published.
+type Requirement struct {
+	Name   string
+	SQL    string
+	Source string // file:line
+}
+
+// Gate returns the gate of that name. If there is only one, "" names it too.
+func (c *Config) Gate(name string) (*Gate, error) {
+	var names []string
+	for _, g := range c.Gates {
+		if g.Name == name || name == "" && len(c.Gates) == 1 {
+			return g, nil
+		}
+		names = append(names, g.Name)
+	}
+	if name == "" {
+		return nil, fmt.Errorf("%s has %d gates; choose one of: %s", c.Path, len(names), strings.Join(names, ", "))
+	}
+	return nil, fmt.Errorf("%s has no gate %q%s", c.Path, name, suggest.Hint(name, names))
+}

@@ -1,8 +1,9 @@
 package config
 
 import (
-	"fmt"
 	"strings"
+
+	"github.com/assay/assay/internal/document"
 )
 
 // Error is one mistake in a config or a suite.
@@ -17,16 +18,7 @@ type Error struct {
 }
 
 // Error returns "file:line:col: message", then the excerpt, indented.
-func (e Error) Error() string {
-	text := fmt.Sprintf("%s:%d:%d: %s", e.File, e.Line, e.Column, e.Message)
-	if e.Line == 0 {
-		text = e.File + ": " + e.Message
-	}
-	for line := range strings.Lines(e.Excerpt) {
-		text += "\n    " + strings.TrimSuffix(line, "\n")
-	}
-	return text
-}
+func (e Error) Error() string { return document.Mistake(e).Error() }
 
 // Errors is every mistake that was found, in the order of the files.
 type Errors []Error
@@ -38,4 +30,15 @@ func (es Errors) Error() string {
 		lines[i] = e.Error()
 	}
 	return strings.Join(lines, "\n")
+}
+
+func errorsOf(log *document.Log) error {
+	var es Errors
+	for _, m := range log.Mistakes() {
+		es = append(es, Error(m))
+	}
+	if es == nil {
+		return nil
+	}
+	return es
 }

@@ -1,0 +1,187 @@
+package keys
+
+func of(sections ...*Section) []*Section { return sections }
+
+// Top is the whole file.
+var Top = &Section{Name: "top", Noun: "the config", Keys: []Key{
+	{Name: "kafka", Shape: Nested, Of: of(Kafka), Doc: "The cluster. The commands that work on files do without it."},
+	{Name: "registry", Shape: Nested, Of: of(Registry), Doc: "A Confluent-compatible schema registry."},
+	{Name: "limits", Shape: Nested, Of: of(Limits), Doc: "Bounds on what the process holds."},
+	{Name: "gates", Shape: Items, Of: of(Gate), Required: true, Doc: "The gates, all run by one process."},
+	{Name: "views", Shape: Items, Of: of(View), Doc: "SQL views over silver and quarantine."},
+}}
+
+// Kafka is `kafka:`.
+var Kafka = &Section{Name: "kafka", Noun: "kafka", Keys: []Key{
+	{Name: "brokers", Shape: Texts, Required: true, Doc: "Seed brokers as `host:port`. One value may hold several, separated by commas."},
+	tls,
+	{Name: "sasl", Shape: Nested, Of: of(SASL), Doc: "How to sign in to the brokers."},
+	{Name: "compression", Default: "snappy", Choices: []string{"none", "gzip", "snappy", "lz4", "zstd"}, Doc: "The codec of what assay writes."},
+	{Name: "prefix", Default: "assay.", Doc: "Begins every consumer group, transactional id and internal topic."},
+	{Name: "create_topics", Shape: Flag, Default: "true", Doc: "Create missing output and internal topics. Bronze is never created."},
+}}
+
+var tls = Key{
+	Name: "tls", Shape: Nested, Of: of(TLS), Choices: []string{"true", "false"},
+	Doc: "Encrypt the connection. `true` trusts the system's certificate authorities.",
+}
+
+// TLS is `tls:`, under `kafka:` or `registry:`.
+var TLS = &Section{Name: "tls", Noun: "tls", Keys: []Key{
+	{Name: "ca_file", Doc: "PEM certificates to trust in place of the system's."},
+	{Name: "cert_file", Doc: "The client's PEM certificate, for mutual TLS."},
+	{Name: "key_file", Doc: "The PEM private key of `cert_file`."},
+	{Name: "server_name", Doc: "The name to expect in the server's certificate, if it is not the host's."},
+	{Name: "insecure_skip_verify", Shape: Flag, Default: "false", Doc: "Accept any certificate."},
+}}
+
+// SASL is `kafka.sasl`.
+var SASL = &Section{Name: "sasl", Noun: "sasl", Keys: []Key{
+	{Name: "mechanism", Required: true, Choices: []string{"plain", "scram-sha-256", "scram-sha-512", "oauthbearer"}, Doc: "The SASL mechanism."},
+	{Name: "username", Doc: "For `plain` and SCRAM."},
+	{Name: "password", Doc: "For `plain` and SCRAM."},
+	{Name: "password_file", Doc: "A file that holds the password."},
+	{Name: "token_url", Doc: "For `oauthbearer`: the endpoint of the client credentials grant."},
+	{Name: "client_id", Doc: "For `oauthbearer`."},
+	{Name: "client_secret", Doc: "For `oauthbearer`."},
+	{Name: "client_secret_file", Doc: "A file that holds the client secret."},
+	{Name: "scopes", Shape: Texts, Doc: "For `oauthbearer`: the scopes to ask for."},
+}}
+
+// Registry is `registry:`.
+var Registry = &Section{Name: "registry", Noun: "registry", Keys: []Key{
+	{Name: "url", Required: true, Doc: "Its address, with `http://` or `https://`."},
+	{Name: "auth", Shape: Nested, Of: of(Auth), Doc: "Basic or bearer authentication."},
+	tls,
+	{Name: "register", Shape: Flag, Default: "true", Doc: "Register writer schemas under silver's subject. With `false` they are only looked up."},
+}}
+
+// Auth is `registry.auth`.
+var Auth = &Section{Name: "auth", Noun: "auth", OneOf: []string{"username", "token", "token_file"}, Keys: []Key{
+	{Name: "username", Doc: "For basic authentication."},
+	{Name: "password", Doc: "For basic authentication."},
+	{Name: "password_file", Doc: "A file that holds the password."},
+	{Name: "token", Doc: "A bearer token."},
+	{Name: "token_file", Doc: "A file that holds the bearer token."},
+}}
+
+// Limits is `limits:`.
+var Limits = &Section{Name: "limits", Noun: "limits", Keys: []Key{
+	{Name: "record", Shape: Quantity, Default: "16MiB", Doc: "The largest value that is decoded. A larger one is quarantined."},
+	{Name: "memory", Shape: Quantity, Default: "128MiB", Doc: "The most record data that is buffered."},
+}}
+
+// Gate is an item of `gates:`.
+var Gate = &Section{Name: "gate", Noun: "a gate", Keys: []Key{
+	{Name: "name", Required: true, Doc: "Names the gate's consumer group and internal topics, so a renamed gate starts afresh."},
+	{Name: "bronze", Shape: Texts, Required: true, Doc: "The topics to read."},
+	{Name: "silver", Required: true, Doc: "The topic for records that pass."},
+	{Name: "quarantine", Required: true, Doc: "The topic for records that do not."},
+	{Name: "format", Default: "json", Choices: []string{"json", "avro"}, Doc: "How values are encoded."},
+	{Name: "envelope", Default: "none", Choices: []string{"none", "debezium"}, Doc: "`debezium` points cleaning, schema and rules at a change event's `after`."},
+	{Name: "keyed", Shape: Flag, Default: "false", Doc: "Each record replaces the last one with its key. Implied by `debezium` and by a compacted silver."},
+	{Name: "start", Default: "earliest", Doc: "Where the first run begins: `earliest`, `latest` or a timestamp."},
+	{Name: "tombstones", Default: "pass", Choices: []string{"pass", "quarantine", "drop"}, Doc: "What happens to a record whose value is null."},
+	{Name: "sensitive", Shape: Texts, Doc: "Columns whose values never appear in messages or on pages."},
+	{Name: "waive", Shape: Texts, Doc: "Records, as `topic/partition/offset`, that go to quarantine instead of stopping the gate."},
+	{Name: "clean", Shape: Items, Of: of(Step), Doc: "Changes made before the schema and the rules. Each step sees the result of the last."},
+	{Name: "schema", Shape: Nested, Of: of(Schema), Doc: "The columns that a record may have."},
+	{Name: "rules", Shape: Items, Of: of(Rule, Suite), Doc: "Rules, and files of rules. Every rule judges every record."},
+	{Name: "alarm", Shape: Nested, Of: of(Alarm), Doc: "Watches the share of violations in the whole gate."},
+}}
+
+// Step is an item of `clean:`.
+var Step = &Section{Name: "step", Noun: "a clean step", OneOf: []string{"sql", "expr", "remove"}, Keys: []Key{
+	{Name: "column", Doc: "The column to set or add. `address.zip` is a nested one."},
+	{Name: "sql", Shape: Code, Doc: "Its new value, in SQL."},
+	{Name: "expr", Shape: Code, Doc: "Its new value, in expr."},
+	{Name: "remove", Shape: Texts, Doc: "Columns to take out."},
+}}
+
+// Schema is a gate's `schema:`.
+var Schema = &Section{Name: "schema", Noun: "schema", OneOf: []string{"columns", "file", "subject"}, Keys: []Key{
+	{Name: "columns", Shape: Names, Doc: "Each column's Spark SQL type, with `NOT NULL` where it applies."},
+	{Name: "file", Doc: "An Avro schema (`.avsc`) to take the columns from."},
+	{Name: "subject", Doc: "A registry subject to take the columns from."},
+	{Name: "evolution", Default: "none", Choices: []string{"none", "ignore", "merge", "rescue"}, Doc: "Undeclared fields are refused, forwarded, added to the schema, or moved into `_rescued`."},
+	{Name: "on_violation", Default: "quarantine", Choices: []string{"quarantine", "warn", "fail"}, Doc: "What happens to a record that does not fit."},
+}}
+
+var (
+	actions      = []string{"warn", "quarantine", "drop", "fail"}
+	nullPolicies = []string{"violate", "pass"}
+
+	with           = Key{Name: "with", Shape: Names, Doc: "Values for `{name}` parameters. They are bound, never pasted as text."}
+	alarm          = Key{Name: "alarm", Shape: Nested, Of: of(Alarm), Doc: "Watches the share of records that violate a rule."}
+	verifyExisting = Key{Name: "verify_existing", Shape: Flag, Doc: "Check a new or changed rule against what silver holds before the gate starts. Off, except for Delta constraints on a compacted silver."}
+)
+
+// Rule is an item of `rules:`, or of a suite in assay's own form.
+var Rule = &Section{Name: "rule", Noun: "a rule", OneOf: []string{"sql", "expr", "unexpected_rows", "unique", "references"}, Keys: []Key{
+	{Name: "name", Required: true, Doc: "Unique in the gate. It appears in reports, headers and metrics."},
+	{Name: "sql", Shape: Code, Doc: "A Spark SQL predicate that good records satisfy."},
+	{Name: "expr", Shape: Code, Doc: "An expr predicate that good records satisfy."},
+	{Name: "unexpected_rows", Shape: Code, Doc: "A query on `{batch}` that selects the bad records."},
+	{Name: "unique", Shape: Nested, Of: of(Unique), Doc: "No two records in silver share these columns' values."},
+	{Name: "references", Shape: Nested, Of: of(References), Doc: "These columns' values exist in another topic or a file."},
+	{Name: "when", Shape: Code, Doc: "The rule is skipped unless this is true. In expr for an `expr` rule, else in SQL."},
+	{Name: "on_violation", Choices: actions, Doc: "What happens to a record that violates it. The default is `quarantine`."},
+	{Name: "on_null", Choices: nullPolicies, Doc: "Whether an unknown result is a violation. The default is `violate`, but `pass` for `unexpected_rows`."},
+	{Name: "description", Doc: "Markdown, for people."},
+	with, alarm, verifyExisting,
+}}
+
+// Unique is a rule's `unique:`.
+var Unique = &Section{Name: "unique", Noun: "unique", Keys: []Key{
+	{Name: "columns", Shape: Texts, Required: true, Doc: "The key."},
+	{Name: "within", Doc: "How long a key is held, by record timestamps, such as `24h` or `7d`. Without it, for ever."},
+	{Name: "partitioned", Shape: Flag, Default: "false", Doc: "Equal keys always share a bronze partition, so instances can share the work."},
+}}
+
+// References is a rule's `references:`.
+var References = &Section{Name: "references", Noun: "references", OneOf: []string{"topic", "file"}, Keys: []Key{
+	{Name: "columns", Shape: Texts, Required: true, Doc: "The record's columns."},
+	{Name: "topic", Doc: "A compacted topic of parents."},
+	{Name: "file", Doc: "A CSV or JSON Lines file of parents."},
+	{Name: "to", Shape: Texts, Doc: "The parent's columns, in the same order. The default is `columns`."},
+}}
+
+// Alarm is `alarm:`, on a rule or a gate.
+var Alarm = &Section{Name: "alarm", Noun: "alarm", Keys: []Key{
+	{Name: "above", Shape: Quantity, Required: true, Doc: "The share of violations that raises it, such as `5%` or `0.05`."},
+	{Name: "over", Shape: Quantity, Default: "10000", Doc: "How many of the latest records the share is taken over."},
+	{Name: "then", Default: "warn", Choices: []string{"warn", "fail"}, Doc: "Write an event and set a metric, or stop the gate."},
+}}
+
+// Suite is an item of `rules:` that names a file.
+var Suite = &Section{Name: "suite", Noun: "a suite", Keys: []Key{
+	{Name: "suite", Required: true, Doc: "A file of rules: a YAML list, a dictionary of predicates, pipeline or Delta SQL, or a Great Expectations suite."},
+	{Name: "table", Doc: "Which table's constraints to take from an SQL file with several."},
+	{Name: "skip", Shape: Texts, Doc: "Rules to leave out, by name or by expectation type."},
+	{Name: "when", Shape: Code, Doc: "An SQL condition added to every rule."},
+	{Name: "on_violation", Choices: actions, Doc: "Replaces every rule's action."},
+	{Name: "on_null", Choices: nullPolicies, Doc: "Replaces every rule's handling of an unknown result."},
+	with, alarm, verifyExisting,
+}}
+
+// View is an item of `views:`.
+var View = &Section{Name: "view", Noun: "a view", Keys: []Key{
+	{Name: "name", Required: true, Doc: "Its name in queries."},
+	{Name: "sql", Shape: Code, Required: true, Doc: "A query over `<gate>`, `<gate>_quarantine` and other views."},
+	{Name: "gold", Doc: "A compacted topic to publish its rows to."},
+	{Name: "key", Shape: Texts, Doc: "The columns that identify a row in `gold`."},
+	{Name: "refresh", Shape: Nested, Of: of(Refresh), Choices: []string{"manual", "on_update"}, Doc: "When `run` publishes it. With `manual`, or none, only `assay refresh` does."},
+	{Name: "rules", Shape: Items, Of: of(Rule, Suite), Doc: "Rules on its rows."},
+	{Name: "require", Shape: Items, Of: of(Requirement), Doc: "Queries that must return nothing. An item may be the query alone."},
+}}
+
+// Refresh is a view's `refresh:`.
+var Refresh = &Section{Name: "refresh", Noun: "refresh", Keys: []Key{
+	{Name: "every", Required: true, Doc: "The time between refreshes, such as `1h`."},
+}}
+
+// Requirement is an item of a view's `require:`.
+var Requirement = &Section{Name: "requirement", Noun: "a requirement", Keys: []Key{
+	{Name: "name", Doc: "Its name in reports. The default is `require_1`, `require_2` and so on."},
+	{Name: "sql", Shape: Code, Required: true, Doc: "The query."},
+}}

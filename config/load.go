@@ -1,0 +1,126 @@
+package config
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/assay/assay/config/internal/keys"
+	"github.com/assay/assay/internal/document"
+	"github.com/assay/assay/internal/units"
+)
+
+// maxRead bounds all the files that a config names, counted at each mention.
+const maxRead = 16 * document.MaxSize
+
+// loader reads one config. It carries on past a mistake, so as to find them all.
+type loader struct {
+	cfg   *Config
+	log   document.Log
+	read  int // bytes of the files named so far
+	flows []flow
+	names map[string]*document.Node // of gates and views, in lower case
+}
+
+// Load reads and checks the config at path, with the files that it names, and
+// compiles every rule. It uses no network. Its error is an Errors.
+func Load(path string) (*Config, error) {
+	raw, err := document.ReadBytes(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, Errors{{File: path, Message: "there is no such config; name another with -c, or write one with `assay init`"}}
+	} else if err != nil {
+		return nil, Errors{{File: path, Message: "cannot read the config: " + err.Error()}}
+	}
+	return parse(path, raw)
+}
+
+func parse(path string, raw []byte) (*Config, error) {
+	l := &loader{cfg: &Config{Path: path, Files: []string{path}}, names: map[string]*document.Node{}}
+	if file := document.Decode(path, raw, &l.log); file != nil {
+		if root := document.Parse(file, &l.log); root != nil {
+			l.top(root)
+		}
+	}
+	if err := errorsOf(&l.log); err != nil {
+		return nil, err
+	}
+	return l.cfg, nil
+}
+
+func (l *loader) top(root *document.Node) {
+	if root.Kind == document.Null {
+		l.log.Add(root.At, `the config is empty; it needs "gates"`)
+		return
+	}
+	root.Entries = slices.DeleteFunc(root.Entries, func(e document.Entry) bool {
+		return strings.HasPrefix(e.Key.Text, keys.AnchorPrefix)
+	})
+	top := l.open(root, keys.Top)
+	l.cfg.Kafka = l.kafka(top.nested("kafka"))
+	l.cfg.Registry = l.registry(top.nested("registry"))
+	limits := top.nested("limits")
+	l.cfg.Limits = Limits{Record: parsed(limits, "record", units.Size), Memory: parsed(limits, "memory", units.Size)}
+
+	for _, item := range top.items("gates") {
+		l.cfg.Gates = append(l.cfg.Gates, l.gate(l.open(item, keys.Gate)))
+	}
+	var views []section
+	for _, item := range top.items("views") {
+		views = append(views, l.open(item, keys.View))
+	}
+	l.views(views)
+	l.findLoops()
+}
+
+// path resolves a path against the file in which it is written.
+func (l *loader) path(n *document.Node) string {
+	if n.String() == "" || filepath.IsAbs(n.Text) {
+		return n.String()
+	}
+	return filepath.Join(filepath.Dir(n.At.File.Path), n.Text)
+}
+
+// contents reads the file that n names, and adds it to the config's Files.
+func (l *loader) contents(n *document.Node) (raw []byte, ok bool) {
+	if l.read > maxRead {
+		return nil, false
+	}
+	path := l.path(n)
+	raw, err := document.ReadBytes(path)
+	if err != nil {
+		l.log.Add(n.At, "cannot read %s: %v", path, err)
+		return nil, false
+	}
+	if l.read += len(raw); l.read > maxRead {
+		l.log.Add(n.At, "the files that this config names add up to more than %d MiB", maxRead>>20)
+		return nil, false
+	}
+	if !slices.Contains(l.cfg.Files, path) {
+		l.cfg.Files = append(l.cfg.Files, path)
+	}
+	return raw, true
+}
+
+// textFile is contents, decoded. It returns nil after a mistake.
+func (l *loader) textFile(n *document.Node) *document.File {
+	raw, ok := l.contents(n)
+	if !ok {
+		return nil
+	}
+	return document.Decode(l.path(n), raw, &l.log)
+}
+
+// existing returns the path of a file that is read later, and may be large.
+func (l *loader) existing(n *document.Node) string {
+	path := l.path(n)
+	if path == "" {
+		return ""
+	}
+	if _, err := os.Stat(path); err != nil {
+		l.log.Add(n.At, "cannot read %s: %v", path, errors.Unwrap(err))
+	}
+	return path
+}

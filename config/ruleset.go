@@ -1,0 +1,66 @@
+package config
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/assay/assay/internal/document"
+	"github.com/assay/assay/rules"
+	"github.com/assay/assay/schemas"
+)
+
+// Resolver returns the client of the schema registry, or nil without
+// `registry:`. Every call returns the same one, so that gates share its cache.
+func (c *Config) Resolver() (schemas.Resolver, error) {
+	if c.Registry == nil {
+		return nil, nil
+	}
+	client, err := c.Registry.connect()
+	if err != nil {
+		return nil, err
+	}
+	return client, nil
+}
+
+func (r *Registry) connect() (*schemas.Registry, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.client != nil {
+		return r.client, nil
+	}
+	tls, err := r.TLS.Config()
+	if err != nil {
+		return nil, fmt.Errorf("registry: %w", err)
+	}
+	r.client, err = schemas.NewRegistry(schemas.RegistryOptions{
+		URL: r.URL, Username: r.Username, Password: r.Password.Reveal(), Token: r.Token.Reveal(), TLS: tls, Register: r.Register,
+	})
+	return r.client, err
+}
+
+// Ruleset compiles a gate's Spec. It uses the network only to fetch the gate's
+// Subject. An error that is the config's fault is an Errors.
+func (c *Config) Ruleset(ctx context.Context, g *Gate) (*rules.Ruleset, error) {
+	spec := g.Spec
+	if g.Subject != "" {
+		if c.Registry == nil {
+			return nil, errors.New("a schema from a subject needs a registry")
+		}
+		client, err := c.Registry.connect()
+		if err != nil {
+			return nil, err
+		}
+		if spec.Columns, spec.Avro, err = client.Subject(ctx, g.Subject); err != nil {
+			return nil, fmt.Errorf("gate %s: %w", g.Name, err)
+		}
+	}
+	ruleset, problems := rules.Compile(spec)
+	if len(problems) > 0 {
+		var log document.Log
+		cmp.Or(g.places, &places{}).report(problems, &log)
+		return nil, errorsOf(&log)
+	}
+	return ruleset, nil
+}
