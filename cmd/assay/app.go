@@ -1,0 +1,133 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/assay/assay/config"
+)
+
+// app is what every command shares: the streams and the global flags.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	log            *slog.Logger // to stderr; set before any command runs
+
+	configPath string
+	gateName   string
+	json       bool
+	logFormat  string
+	logLevel   string
+}
+
+func newApp(stdin io.Reader, stdout, stderr io.Writer) *app {
+	return &app{stdin: stdin, stdout: stdout, stderr: stderr}
+}
+
+func (a *app) addFlags(root *cobra.Command) {
+	flags := root.PersistentFlags()
+	flags.StringVarP(&a.configPath, "config", "c", "assay.yaml", "the config `file`")
+	flags.StringVar(&a.gateName, "gate", "", "the gate's `name`, if the config has several")
+	flags.BoolVar(&a.json, "json", false, "print results as JSON")
+	flags.StringVar(&a.logFormat, "log-format", "text", "`format` of the logs on stderr: text or json")
+	flags.StringVar(&a.logLevel, "log-level", "info", "least `level` logged: debug, info, warn or error")
+
+	// These fail only for a flag that does not exist.
+	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml")
+	_ = root.RegisterFlagCompletionFunc("gate", a.completeGate)
+	_ = root.RegisterFlagCompletionFunc("log-format", oneOf("text", "json"))
+	_ = root.RegisterFlagCompletionFunc("log-level", oneOf("debug", "info", "warn", "error"))
+}
+
+func oneOf(choices ...string) cobra.CompletionFunc {
+	return cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)
+}
+
+func (a *app) completeGate(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	var names []string
+	if cfg, err := a.config(); err == nil {
+		for _, gate := range cfg.Gates {
+			names = append(names, gate.Name)
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+func (a *app) startLog() error {
+	var level slog.Level
+	if level.UnmarshalText([]byte(a.logLevel)) != nil {
+		return usageErrorf("--log-level is debug, info, warn or error, not %q", a.logLevel)
+	}
+	options := &slog.HandlerOptions{Level: level}
+	switch a.logFormat {
+	case "text":
+		a.log = slog.New(slog.NewTextHandler(a.stderr, options))
+	case "json":
+		a.log = slog.New(slog.NewJSONHandler(a.stderr, options))
+	default:
+		return usageErrorf("--log-format is text or json, not %q", a.logFormat)
+	}
+	return nil
+}
+
+// config loads the file named by -c.
+func (a *app) config() (*config.Config, error) { return config.Load(a.configPath) }
+
+// gate returns the gate that --gate names, or the only one.
+func (a *app) gate() (*config.Config, *config.Gate, error) {
+	cfg, err := a.config()
+	if err != nil {
+		return nil, nil, err
+	}
+	gate, err := cfg.Gate(a.gateName)
+	if err != nil {
+		return nil, nil, usageErrorf("--gate: %w", err)
+	}
+	return cfg, gate, nil
+}
+
+// gates returns the gate that --gate names, or all of them.
+func (a *app) gates() (*config.Config, []*config.Gate, error) {
+	if a.gateName != "" {
+		cfg, gate, err := a.gate()
+		return cfg, []*config.Gate{gate}, err
+	}
+	cfg, err := a.config()
+	if err != nil {
+		return nil, nil, err
+	}
+	return cfg, cfg.Gates, nil
+}
+
+// printJSON writes v to stdout as one line.
+func (a *app) printJSON(v any) error {
+	enc := json.NewEncoder(a.stdout)
+	enc.SetEscapeHTML(false)
+	return enc.Encode(v)
+}
+
+// printable is a result that has a form for people besides its JSON.
+type printable interface{ Write(io.Writer) error }
+
+// print writes results to stdout: a line of JSON each under --json.
+func (a *app) print(results ...printable) error {
+	for i, result := range results {
+		var err error
+		if a.json {
+			err = a.printJSON(result)
+		} else {
+			if i > 0 {
+				fmt.Fprintln(a.stdout)
+			}
+			err = result.Write(a.stdout)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

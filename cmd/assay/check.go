@@ -1,0 +1,176 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/check"
+	"github.com/assay/assay/internal/terminal"
+	"github.com/assay/assay/internal/units"
+	"github.com/assay/assay/rules"
+)
+
+type checkCommand struct {
+	*app
+	paths                      []string
+	topic, now, since, against string
+	limit                      int64
+	records                    bool
+}
+
+func newCheckCommand(app *app) *cobra.Command {
+	c := &checkCommand{app: app}
+	cmd := &cobra.Command{
+		Use:   "check FILE... | --topic TOPIC",
+		Short: "Judge a file or a topic, without writing anything",
+		Long: `Judges records as the gate would, and reports where they would go. It writes
+nothing and joins no consumer group. A FILE holds JSON Lines, a JSON array, CSV
+or Avro, gzipped or not; - is stdin.
+
+The exit code is 3 if a record would not reach silver, or with --against, if one
+that reached it under the old config no longer would.`,
+		Example: `  assay check orders.jsonl
+  assay check --records orders.csv | jq 'select(.route != "silver")'
+  assay check --topic orders.bronze --since 15m
+  assay check --topic orders.bronze --against <(git show main:assay.yaml)`,
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			c.paths = paths
+			return c.run(cmd.Context())
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&c.topic, "topic", "", "read this `topic`, up to its present end")
+	flags.StringVar(&c.since, "since", "", "start the topic at this `time`, or so long ago, such as 15m (1h with --against)")
+	flags.Int64Var(&c.limit, "limit", 0, "stop after `n` records")
+	flags.StringVar(&c.now, "now", "", "the `time` that rules take for the present")
+	flags.BoolVar(&c.records, "records", false, "print each record's verdict as a line of JSON, in place of the report")
+	flags.StringVar(&c.against, "against", "", "show only the routes that differ from those under this older `config`")
+	return cmd
+}
+
+// finding is the result of a check or of a comparison.
+type finding interface {
+	printable
+	Clean() bool
+}
+
+func (c *checkCommand) run(ctx context.Context) error {
+	now, since, err := c.readFlags()
+	if err != nil {
+		return err
+	}
+	cfg, gates, err := c.chooseGates()
+	if err != nil {
+		return err
+	}
+	source := check.Files(c.paths, interruptible(ctx, c.stdin), now)
+	if c.topic != "" {
+		source = check.Topic(func(ctx context.Context, visit func(*rules.Record) error) error {
+			_ = since
+			return errors.New("this build cannot read a topic")
+		})
+	}
+	var results []printable
+	var verdict error
+	for _, gate := range gates {
+		result, err := c.checkGate(ctx, cfg, gate, source.Limit(c.limit), now)
+		if err != nil {
+			return err
+		}
+		if !c.records {
+			results = append(results, result)
+		}
+		if !result.Clean() {
+			verdict = errData
+		}
+	}
+	return cmp.Or(c.print(results...), verdict)
+}
+
+func (c *checkCommand) readFlags() (now, since time.Time, err error) {
+	switch {
+	case (c.topic == "") == (len(c.paths) == 0):
+		return now, since, usageErrorf("give either files (- for stdin) or --topic")
+	case c.since != "" && c.topic == "":
+		return now, since, usageErrorf("--since needs --topic")
+	case c.limit < 0:
+		return now, since, usageErrorf("--limit cannot be negative")
+	}
+	if now = time.Now(); c.since != "" {
+		if since, err = units.Moment(c.since, now); err != nil {
+			return now, since, usageErrorf("--since: %w", err)
+		}
+	} else if c.against != "" {
+		since = now.Add(-time.Hour)
+	}
+	if c.now != "" {
+		if now, err = units.Time(c.now); err != nil {
+			return now, since, usageErrorf("--now: %w", err)
+		}
+	}
+	return now, since, nil
+}
+
+// chooseGates needs no --gate among several if the topic is some gate's bronze.
+func (c *checkCommand) chooseGates() (*config.Config, []*config.Gate, error) {
+	cfg, gates, err := c.gates()
+	if err != nil {
+		return nil, nil, err
+	}
+	if c.topic != "" && len(cfg.Kafka.Brokers) == 0 {
+		return nil, nil, usageErrorf("--topic needs kafka.brokers in %s", cfg.Path)
+	}
+	readers := slices.DeleteFunc(slices.Clone(gates), func(g *config.Gate) bool { return !slices.Contains(g.Bronze, c.topic) })
+	if len(readers) == 1 || len(readers) > 1 && !c.records {
+		return cfg, readers, nil
+	}
+	gate, err := cfg.Gate(c.gateName)
+	if err != nil {
+		return nil, nil, usageErrorf("--gate: %w", err)
+	}
+	return cfg, []*config.Gate{gate}, nil
+}
+
+func (c *checkCommand) checkGate(ctx context.Context, cfg *config.Config, gate *config.Gate, source check.Source, now time.Time) (_ finding, err error) {
+	judge, err := check.NewJudge(ctx, cfg, gate)
+	if err != nil {
+		return nil, err
+	}
+	options := check.Options{Now: now}
+	if c.records {
+		out := bufio.NewWriter(c.stdout)
+		defer func() { err = errors.Join(err, out.Flush()) }()
+		enc := json.NewEncoder(out)
+		enc.SetEscapeHTML(false)
+		options.Each = func(line *check.Line) error {
+			if err := enc.Encode(line); err != nil || !slices.Contains(c.paths, "-") {
+				return err
+			}
+			return out.Flush() // a pipe's next record may be long in coming
+		}
+	} else {
+		progress := terminal.StartProgress(c.stderr, "checking")
+		defer progress.Stop()
+		source = source.Counting(progress.Add)
+	}
+	if c.against == "" {
+		return check.Run(ctx, judge, source, options)
+	}
+	older, err := config.Load(c.against)
+	if err != nil {
+		return nil, err
+	}
+	baseline, err := judge.Baseline(ctx, older)
+	if err != nil {
+		return nil, err
+	}
+	return check.Compare(ctx, baseline, judge, source, options)
+}

@@ -1,0 +1,80 @@
+// Package check judges records as a gate would, but writes nothing: the logic
+// of `assay check`.
+package check
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/files"
+	"github.com/assay/assay/rules"
+	"github.com/assay/assay/schemas"
+)
+
+// Judge gives one gate's verdicts. What a running gate keeps in Kafka, it keeps
+// in memory. It is for one goroutine.
+type Judge struct {
+	gate     *config.Gate
+	declared *rules.Ruleset
+	options  rules.Options
+
+	merged  []schemas.Field
+	current *rules.Judge
+}
+
+// NewJudge compiles a gate's rules. It never registers a schema.
+func NewJudge(ctx context.Context, cfg *config.Config, gate *config.Gate) (*Judge, error) {
+	ruleset, err := cfg.Ruleset(ctx, gate)
+	if err != nil {
+		return nil, err
+	}
+	registry, err := cfg.Resolver()
+	if err != nil {
+		return nil, err
+	}
+	j := &Judge{gate: gate, declared: ruleset, options: rules.Options{Schemas: files.NewSchemas(registry)}}
+	j.Reset()
+	return j, nil
+}
+
+// Ruleset returns the gate's rules, without any merged columns.
+func (j *Judge) Ruleset() *rules.Ruleset { return j.declared }
+
+// Reset forgets the records judged so far.
+func (j *Judge) Reset() { j.merged, j.current = nil, j.declared.NewJudge(j.options) }
+
+// Judge returns a record's verdict, which is good until the next call.
+func (j *Judge) Judge(ctx context.Context, r *rules.Record, now time.Time) (*rules.Verdict, error) {
+	v, err := j.current.Judge(ctx, r, now)
+	if err != nil || len(v.NewColumns) == 0 {
+		return v, err
+	}
+	j.merged = append(j.merged, v.NewColumns...)
+	j.current = j.declared.WithColumns(j.merged).NewJudge(j.options)
+	return j.current.Judge(ctx, r, now)
+}
+
+// Silver returns what silver would get, as JSON, or nil for a record that goes
+// elsewhere. Call it last: it may overwrite the verdict.
+func (j *Judge) Silver(ctx context.Context, r *rules.Record, v *rules.Verdict) json.RawMessage {
+	if v.Route != rules.RouteSilver {
+		return nil
+	}
+	if v.Value == nil {
+		return json.RawMessage("null")
+	}
+	out := *r
+	out.Value = append([]byte(nil), v.Value...)
+	out.Headers = append(append([]rules.Header(nil), r.Headers...), v.SetHeaders...)
+	return j.show(ctx, &out, false)
+}
+
+func (j *Judge) show(ctx context.Context, r *rules.Record, mask bool) json.RawMessage {
+	text, ok := j.current.Show(ctx, r, mask)
+	if !ok {
+		return nil
+	}
+	return append(json.RawMessage(nil), text...)
+}
