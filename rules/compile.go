@@ -117,6 +117,9 @@ func (c *compiler) settings() {
 	if a := s.OnSchemaViolation; a != Warn && a != Quarantine && a != Fail {
 		c.report(schema, "on_violation", 0, "a schema's on_violation is quarantine, warn or fail, not %s", a)
 	}
+	if s.Avro != nil && s.Envelope == EnvelopeDebezium && s.Avro.Row() != s.Avro {
+		s.Columns = s.Avro.Row().Columns() // the schema is of the whole event
+	}
 	if s.MaxRecord <= 0 {
 		s.MaxRecord = DefaultMaxRecord
 	}

@@ -54,7 +54,9 @@ func (j *Judge) newReader() *schemas.Reader {
 	if j.set.spec.Format == FormatAvro {
 		format = j.set.avroFormat(j.options)
 	}
-	return schemas.NewReader(j.set.layout, format, j.set.spec.Envelope == EnvelopeDebezium)
+	r := schemas.NewReader(j.set.layout, format, j.set.spec.Envelope == EnvelopeDebezium)
+	r.PublishTo(j.options.Schemas, j.options.Subject)
+	return r
 }
 
 func (r *Record) message() schemas.Message {

@@ -21,8 +21,8 @@ type AvroSchema struct {
 	fromRegistry bool
 }
 
-// ParseAvro reads a schema, such as the content of an .avsc file. A list of
-// named types is taken as definitions for the last of them.
+// ParseAvro reads a schema, such as the content of an .avsc file. Of a
+// union of records, the last gives the columns.
 func ParseAvro(text string) (*AvroSchema, error) {
 	root, err := new(avro.Parser).Parse(text)
 	if err != nil {
@@ -72,19 +72,16 @@ func (s *AvroSchema) Columns() []Field {
 	return []Field{}
 }
 
-// Row returns the schema of the named field, if that is a record. It leads
-// from Debezium's envelope to the row in "after".
-func (s *AvroSchema) Row(field string) (*AvroSchema, bool) {
-	record := s.record()
-	i := record.Field(field)
-	if i < 0 {
-		return nil, false
+// Row returns the schema of "after" if s describes Debezium's change events, and
+// otherwise s itself.
+func (s *AvroSchema) Row() *AvroSchema {
+	event := s.record()
+	if after := event.Field("after"); after >= 0 && event.Field("op") >= 0 {
+		if row := (&AvroSchema{root: event.Fields[after].Type}).record(); row != nil {
+			return newAvroSchema(row)
+		}
 	}
-	inner := (&AvroSchema{root: record.Fields[i].Type}).record()
-	if inner == nil {
-		return nil, false
-	}
-	return newAvroSchema(inner), true
+	return s
 }
 
 // avroTypes remembers the records met so far, which may contain themselves.

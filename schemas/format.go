@@ -23,6 +23,9 @@ type Format interface {
 	// Document returns the whole record as a STRUCT, good until the next record.
 	// The caller may overwrite its members.
 	Document(ctx context.Context, m Message) (Value, error)
+	// Check notes in row what else the gate's schema refuses of a document's row,
+	// once its types have been enforced.
+	Check(fields Value, row *Row)
 	// Forward prepares the record last read for silver. doc is its document
 	// after edits, or NULL if there were none. The value is appended to dst, or
 	// is nil if the original bytes will do; set holds the headers to replace.

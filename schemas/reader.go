@@ -19,6 +19,8 @@ type Reader struct {
 	format   Format // nil for JSON
 	debezium bool
 
+	publisher *jsonPublisher // nil if nothing is registered
+
 	scan    scanner // over the record as it now is, prefix and all
 	decoder decoder
 	message Message
@@ -187,7 +189,18 @@ func (r *Reader) load() error {
 	if l.declared != nil {
 		row.enforcer.twins(pairs, l.declared)
 	}
+	if r.format != nil {
+		r.format.Check(*r.fields, row)
+	}
 	return row.finish()
+}
+
+// Fields returns the whole row of the open document, or NULL if it has none.
+func (r *Reader) Fields() (Value, error) {
+	if r.fields == nil {
+		return Value{}, nil
+	}
+	return r.resolve(*r.fields, nil, r.change.after)
 }
 
 // Forward returns the value that silver gets, whether it differs from the
@@ -206,6 +219,11 @@ func (r *Reader) Forward(ctx context.Context) (value []byte, changed bool, set [
 		}
 	} else if r.rewritten {
 		value = r.scan.text
+	}
+	if r.format == nil && r.publisher != nil {
+		if err := r.publisher.publish(ctx, r.message); err != nil {
+			return nil, false, nil, err
+		}
 	}
 	if value == nil || bytes.Equal(value, r.message.Value) {
 		return r.message.Value, false, set, nil

@@ -64,7 +64,8 @@ type Resolver interface {
 	// Lookup returns the schema with that id.
 	Lookup(ctx context.Context, id SchemaID) (WriterSchema, error)
 	// Publish sees to it that the subject has the schema, and returns its
-	// Number, its GUID or both.
+	// Number, its GUID or both. With no subject it writes nothing, and returns an
+	// id that only this Resolver knows.
 	Publish(ctx context.Context, subject string, s WriterSchema) (SchemaID, error)
 }
 

@@ -34,23 +34,12 @@ type jsonSchemaWalk struct {
 	steps     int
 }
 
-func keyword(schema Value, name string) Value {
-	if schema.Kind() == KindStruct {
-		for pair := range slices.Chunk(schema.Members(), 2) {
-			if pair[0].Text() == name {
-				return pair[1]
-			}
-		}
-	}
-	return Value{}
-}
-
 // typeOf returns nil where the schema allows several types, or contains itself.
 func (w *jsonSchemaWalk) typeOf(document string, schema Value) (t *Type, nullable bool) {
 	if w.steps--; w.steps < 0 {
 		return nil, true
 	}
-	if ref := keyword(schema, "$ref"); ref.Kind() == KindString {
+	if ref := schema.get("$ref"); ref.Kind() == KindString {
 		return w.follow(document, ref.Text())
 	}
 	var options []*Type
@@ -59,7 +48,7 @@ func (w *jsonSchemaWalk) typeOf(document string, schema Value) (t *Type, nullabl
 			options = append(options, t)
 		}
 	}
-	names := keyword(schema, "type")
+	names := schema.get("type")
 	switch {
 	case names.Kind() == KindString:
 		consider(w.named(document, schema, names.Text()), names.Text() == "null")
@@ -67,10 +56,10 @@ func (w *jsonSchemaWalk) typeOf(document string, schema Value) (t *Type, nullabl
 		for _, name := range names.Members() {
 			consider(w.named(document, schema, name.Text()), name.Text() == "null")
 		}
-	case !keyword(schema, "properties").IsNull() || !keyword(schema, "allOf").IsNull():
+	case !schema.get("properties").IsNull() || !schema.get("allOf").IsNull():
 		return w.object(document, schema), false
 	default:
-		for _, branch := range slices.Concat(keyword(schema, "oneOf").Members(), keyword(schema, "anyOf").Members()) {
+		for _, branch := range slices.Concat(schema.get("oneOf").Members(), schema.get("anyOf").Members()) {
 			consider(w.typeOf(document, branch))
 		}
 	}
@@ -105,7 +94,7 @@ func (w *jsonSchemaWalk) follow(document, ref string) (*Type, bool) {
 	defer delete(w.open, key)
 	target := w.documents[document]
 	for _, step := range strings.Split(pointer, "/")[1:] {
-		target = keyword(target, strings.NewReplacer("~1", "/", "~0", "~").Replace(step))
+		target = target.get(strings.NewReplacer("~1", "/", "~0", "~").Replace(step))
 	}
 	return w.typeOf(document, target)
 }
@@ -121,7 +110,7 @@ func (w *jsonSchemaWalk) named(document string, schema Value, name string) *Type
 	case "number":
 		return &Type{Kind: KindFloat, Bits: 64}
 	case "string":
-		switch keyword(schema, "format").Text() {
+		switch schema.get("format").Text() {
 		case "date-time":
 			return &Type{Kind: KindTimestamp}
 		case "date":
@@ -129,7 +118,7 @@ func (w *jsonSchemaWalk) named(document string, schema Value, name string) *Type
 		}
 		return &Type{Kind: KindString}
 	case "array":
-		elem, _ := w.member(document, keyword(schema, "items"))
+		elem, _ := w.member(document, schema.get("items"))
 		return &Type{Kind: KindArray, Elem: elem}
 	case "object":
 		return w.object(document, schema)
@@ -144,8 +133,8 @@ func (w *jsonSchemaWalk) object(document string, schema Value) *Type {
 			t.Fields = append(t.Fields, f)
 		}
 	}
-	required := keyword(schema, "required").Members()
-	if properties := keyword(schema, "properties"); properties.Kind() == KindStruct {
+	required := schema.get("required").Members()
+	if properties := schema.get("properties"); properties.Kind() == KindStruct {
 		for pair := range slices.Chunk(properties.Members(), 2) {
 			name := pair[0].Text()
 			ft, nullable := w.member(document, pair[1])
@@ -153,7 +142,7 @@ func (w *jsonSchemaWalk) object(document string, schema Value) *Type {
 			add(Field{Name: name, Type: ft, NotNull: needed && !nullable})
 		}
 	}
-	for _, part := range keyword(schema, "allOf").Members() {
+	for _, part := range schema.get("allOf").Members() {
 		inherited, _ := w.typeOf(document, part)
 		if inherited == nil {
 			continue
@@ -166,7 +155,7 @@ func (w *jsonSchemaWalk) object(document string, schema Value) *Type {
 		}
 	}
 	if len(t.Fields) == 0 {
-		elem, _ := w.member(document, keyword(schema, "additionalProperties"))
+		elem, _ := w.member(document, schema.get("additionalProperties"))
 		return &Type{Kind: KindMap, Key: &Type{Kind: KindString}, Elem: elem}
 	}
 	return t

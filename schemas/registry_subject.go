@@ -35,6 +35,11 @@ func (r *Registry) Publish(ctx context.Context, subject string, s WriterSchema) 
 	}
 	text, _ := json.Marshal(s.stored) // strings and lists of them
 	key := publication{subject, sha256.Sum256(text)}
+	if subject == "" {
+		id := SchemaID{GUID: [16]byte(key.schema[:16])}
+		r.found.put(id, answer[WriterSchema]{value: s}, len(text))
+		return id, nil
+	}
 	if a, ok := r.published.get(key); ok && a.holds(r.now()) {
 		return a.value, a.err
 	}

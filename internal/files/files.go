@@ -35,6 +35,8 @@ type Options struct {
 
 	// AsAvro asks for Avro values in place of JSON.
 	AsAvro bool
+	// KeepAvro is AsAvro for an Avro file, and nothing for any other.
+	KeepAvro bool
 	// Avro is the gate's schema, if it has one. Text records are written with it.
 	Avro *schemas.AvroSchema
 	// Schemas gives Avro values their ids, under Subject. AsAvro needs it.
@@ -78,12 +80,14 @@ type Reader struct {
 	format  Format
 	source  source
 	n       int64
+
+	converter converter
 }
 
 // Open opens a file, or stdin for "-", and finds its format from its content.
 func Open(path string, o Options) (*Reader, error) {
 	o.MaxRecord = cmp.Or(o.MaxRecord, defaultMaxRecord)
-	r := &Reader{name: path, options: o}
+	r := &Reader{name: path, options: o, converter: converter{options: o}}
 	in := o.Stdin
 	if path == "-" {
 		r.name = "stdin"
@@ -106,6 +110,14 @@ func Open(path string, o Options) (*Reader, error) {
 
 // Format returns what the file was found to be.
 func (r *Reader) Format() Format { return r.format }
+
+// Schema returns the schema of an Avro file, and nil for any other.
+func (r *Reader) Schema() *schemas.AvroSchema {
+	if c, ok := r.source.(*container); ok {
+		return c.schema
+	}
+	return nil
+}
 
 // Close closes the file. It leaves stdin open.
 func (r *Reader) Close() error {
@@ -131,7 +143,8 @@ func (r *Reader) Next(ctx context.Context) (Record, error) {
 	record := Record{Value: value, N: r.n, Line: line}
 	if len(value) > r.options.MaxRecord {
 		record.Value, record.Truncated = value[:r.options.MaxRecord+1], true
-		return record, nil
+	} else if record.Value, err = r.converter.convert(ctx, r.source, value); err != nil {
+		return Record{}, r.place(err)
 	}
 	return record, nil
 }
@@ -178,6 +191,11 @@ func (r *Reader) detect(raw io.Reader) error {
 			return err
 		}
 		in = buffered(unzipped)
+	}
+	if begins(in, containerMagic) {
+		c, err := openContainer(in, r.options.MaxRecord)
+		r.format, r.source = Avro, c
+		return err
 	}
 	for _, u := range unreadable {
 		if begins(in, u.magic) {

@@ -1,0 +1,273 @@
+package schemas
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/assay/assay/schemas/internal/avro"
+)
+
+// maxWriters bounds the compiled schemas that one Format keeps.
+const maxWriters = 256
+
+// AvroOptions describe the gate that a Format reads for.
+type AvroOptions struct {
+	// Schema is the gate's, or nil. Records are resolved to it, and if it came
+	// from a file it is the writer's schema of bare bytes.
+	Schema  *AvroSchema
+	Columns []Field // they give their types to the fields that edits add
+	// Debezium says that Schema and Columns describe "before" and "after".
+	Debezium bool
+	Assigned []Path // the columns that steps set
+
+	Schemas Resolver // nil without a registry
+	Subject string   // silver's; with "" nothing is registered
+}
+
+// avroFormat is the Format for Avro.
+type avroFormat struct {
+	AvroOptions
+	reader *avro.Node   // the gate's schema for a whole record, or one made from Columns
+	narrow []avro.Field // the gate's columns that hold an enum or a fixed
+
+	writers map[SchemaID]*avroWriter
+	own     *avroWriter // for a schema from a file
+	decoder avroDecoder
+	arena   arena // the document's
+
+	// The record last read.
+	message Message
+	frame   frame
+	writer  *avroWriter
+
+	rewriter avroRewriter
+}
+
+// avroWriter is what a Format knows of one writer's schema.
+type avroWriter struct {
+	id     SchemaID
+	schema WriterSchema
+	plan   *avroPlan
+
+	row      *Row // whose bindings these are
+	bindings map[*avroPlan]*avroBinding
+	bound    *avroBinding // the last used
+
+	published bool
+	derived   []*derivedSchema
+}
+
+// avroBinding leads the fields of a record to the slots of a row.
+type avroBinding struct {
+	*Binding
+	plan   *avroPlan
+	wanted []bool
+	narrow []*avro.Node // by field: the gate's type, where values must be held to it
+}
+
+// NewAvroFormat returns the Format of Avro records, in any of their framings.
+func NewAvroFormat(o AvroOptions) Format {
+	f := &avroFormat{AvroOptions: o, writers: map[SchemaID]*avroWriter{}}
+	f.reader = avroRecordOf("assay.Record", o.Columns, nil)
+	if o.Schema != nil {
+		row := o.Schema
+		if o.Debezium {
+			row = row.Row()
+		}
+		f.reader = row.record()
+		for _, c := range f.reader.Fields {
+			if narrower(c.Type, map[*avro.Node]bool{}) {
+				f.narrow = append(f.narrow, c)
+			}
+		}
+	}
+	if o.Debezium {
+		f.reader = changeEventOf(f.reader)
+		f.Assigned = nil
+		for _, p := range o.Assigned {
+			f.Assigned = append(f.Assigned, append(Path{"after"}, p...))
+		}
+	}
+	if o.Schema != nil && !o.Schema.fromRegistry {
+		f.own = f.compile(SchemaID{Fingerprint: o.Schema.fingerprint}, WriterSchema{Avro: o.Schema})
+		f.own.published = true // its readers have the file
+	}
+	return f
+}
+
+func changeEventOf(row *avro.Node) *avro.Node {
+	return &avro.Node{Kind: avro.Record, Fields: []avro.Field{{Name: "before", Type: row}, {Name: "after", Type: row}}}
+}
+
+func (f *avroFormat) compile(id SchemaID, s WriterSchema) *avroWriter {
+	return &avroWriter{id: id, schema: s, plan: newAvroPlan(s.Avro.root, f.reader, f.Schema == nil)}
+}
+
+// Decode implements Format.
+func (f *avroFormat) Decode(ctx context.Context, m Message, row *Row) error {
+	return f.read(ctx, m, &row.arena, func(p *avroPlan) {
+		d, b := &f.decoder, f.bind(p, row)
+		row.Start(b.Binding)
+		for i := range p.fields {
+			field, wanted := &p.fields[i], b.wanted[i]
+			var v Value
+			if field.fallback == nil {
+				v = d.value(field.plan, 1, wanted)
+			} else {
+				v = d.field(field, 1, wanted)
+			}
+			if d.fault != "" {
+				d.trail = append(d.trail, showName(field.name))
+				return
+			}
+			if wanted {
+				if row.Put(b.Binding, i, v); b.narrow[i] != nil {
+					holdTo(b.narrow[i], field.name, v, row)
+				}
+			}
+		}
+	})
+}
+
+func (f *avroFormat) bind(p *avroPlan, row *Row) *avroBinding {
+	w := f.writer
+	if w.row != row {
+		w.row, w.bindings = row, map[*avroPlan]*avroBinding{}
+	} else if w.bound.plan == p {
+		return w.bound
+	}
+	if w.bound = w.bindings[p]; w.bound != nil {
+		return w.bound
+	}
+	columns := make([]Field, len(p.fields))
+	for i, field := range p.fields {
+		columns[i] = field.column()
+	}
+	b := &avroBinding{Binding: row.Bind(columns), plan: p, narrow: make([]*avro.Node, len(columns))}
+	for i, field := range p.fields {
+		if narrower(field.reader, map[*avro.Node]bool{}) {
+			b.narrow[i] = field.reader
+		}
+		b.wanted = append(b.wanted, b.Wanted(i) || b.narrow[i] != nil)
+	}
+	w.bindings[p], w.bound = b, b
+	return b
+}
+
+// Check implements Format.
+func (f *avroFormat) Check(fields Value, row *Row) {
+	for _, c := range f.narrow {
+		if at := member(fields.Members(), c.Name, false); at >= 0 {
+			holdTo(c.Type, c.Name, fields.Members()[at], row)
+		}
+	}
+}
+
+func holdTo(n *avro.Node, column string, v Value, row *Row) {
+	if place, problem := outsider(n, v); problem != "" {
+		row.Differ(showName(column) + place + ": " + problem)
+	}
+}
+
+// Document implements Format.
+func (f *avroFormat) Document(ctx context.Context, m Message) (doc Value, err error) {
+	err = f.read(ctx, m, &f.arena, func(p *avroPlan) { doc = f.decoder.record(p, 1, true) })
+	return doc, err
+}
+
+// read finds the record's writer, and has decode read the body by its plan.
+func (f *avroFormat) read(ctx context.Context, m Message, a *arena, decode func(*avroPlan)) error {
+	f.message, f.frame = m, unframe(m)
+	attempt := func(w *avroWriter) error {
+		f.writer = w
+		a.reset()
+		if p := f.decoder.open(f.frame.body, a, w.plan); p != nil {
+			decode(p)
+		}
+		return f.decoder.finish()
+	}
+	var named error // why the record is not what its framing says
+	if f.frame.framing != framingBare {
+		w, err := f.resolve(ctx, f.frame.id)
+		if err == nil {
+			err = attempt(w)
+		}
+		if err == nil || f.own == nil || f.frame.framing == framingHeader {
+			return err
+		}
+		if _, ours := err.(*RecordError); !ours { //nolint:errorlint // made in this file, and never wrapped
+			return err
+		}
+		named = err
+	}
+	if f.own == nil {
+		return &RecordError{Message: "not Avro that names its schema: it looks like " + looksLike(m.Value) +
+			" (for Avro with no prefix, set schema.file)"}
+	}
+	f.frame = frame{body: m.Value}
+	err := attempt(f.own)
+	switch {
+	case err == nil:
+		return nil
+	case named != nil:
+		return &RecordError{Message: fmt.Sprintf("%v; nor is it Avro with no prefix (%v)", named, err)}
+	}
+	return &RecordError{Message: fmt.Sprintf("%v; it looks like %s", err, looksLike(m.Value))}
+}
+
+// open starts on a body, and returns the plan of its record or nil after a fault.
+func (d *avroDecoder) open(body []byte, a *arena, p *avroPlan) *avroPlan {
+	if d.start(body, a); p.kind == avro.Union {
+		if p = d.branch(p); p == nil {
+			return nil
+		}
+	}
+	if p.kind != avro.Record {
+		d.fail("it is of type " + p.kind.String() + ", and must be a record")
+		return nil
+	}
+	return p
+}
+
+// errPrefixed is ready made, since bare bytes often begin like a prefix.
+var errPrefixed = &RecordError{Message: "it begins like a record that names its schema, but the config has no registry to look that up in"}
+
+func (f *avroFormat) resolve(ctx context.Context, id SchemaID) (*avroWriter, error) {
+	if w := f.writer; w != nil && w.id == id {
+		return w, nil
+	}
+	if f.own != nil && f.own.id == id {
+		return f.own, nil
+	}
+	if w := f.writers[id]; w != nil {
+		return w, nil
+	}
+	if f.Schemas == nil {
+		return nil, errPrefixed
+	}
+	s, err := f.Schemas.Lookup(ctx, id)
+	switch {
+	case errors.Is(err, ErrNoRegistry):
+		return nil, errPrefixed
+	case errors.Is(err, ErrNoSuchSchema):
+		return nil, &RecordError{Message: err.Error()}
+	case err != nil:
+		return nil, err
+	case s.Avro == nil && s.stored.Type == sr.TypeProtobuf:
+		return nil, &RecordError{Message: fmt.Sprintf("not Avro: it looks like Protobuf, since the schema with %s is", id)}
+	case s.Avro == nil:
+		return nil, &RecordError{Message: fmt.Sprintf("not Avro: it looks like JSON, since the schema with %s is a JSON Schema", id)}
+	}
+	return f.remember(id, s), nil
+}
+
+func (f *avroFormat) remember(id SchemaID, s WriterSchema) *avroWriter {
+	if len(f.writers) >= maxWriters {
+		clear(f.writers) // the Resolver has a cache too
+	}
+	f.writers[id] = f.compile(id, s)
+	return f.writers[id]
+}

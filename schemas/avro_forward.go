@@ -1,0 +1,170 @@
+package schemas
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/sr"
+)
+
+// maxDerived bounds the derived schemas that are kept for one writer's.
+const maxDerived = 8
+
+// derivedSchema is a writer's schema as edits have changed it.
+type derivedSchema struct {
+	schema   WriterSchema
+	reshaped bool
+	id       SchemaID // zero until it is published
+}
+
+// avroRewriter is the scratch for writing edited records.
+type avroRewriter struct {
+	avroEncoder
+	space arena
+	body  []byte
+}
+
+// Forward implements Format.
+func (f *avroFormat) Forward(ctx context.Context, dst []byte, doc Value) ([]byte, []Header, error) {
+	if doc.kind == KindNull {
+		return nil, nil, f.publishWriter(ctx)
+	}
+	body, derived, err := f.rewrite(doc)
+	if err != nil {
+		return nil, nil, err
+	}
+	if derived == nil {
+		if err := f.publishWriter(ctx); err != nil || bytes.Equal(body, f.frame.body) {
+			return nil, nil, err
+		}
+		prefix := f.message.Value[:len(f.message.Value)-len(f.frame.body)]
+		return append(append(dst, prefix...), body...), nil, nil
+	}
+	if err := f.publishDerived(ctx, derived); err != nil {
+		return nil, nil, err
+	}
+	named := f.frame
+	if named.framing == framingSingle && !f.registers() {
+		named.framing = framingPrefix // it is only to be shown, and has only a GUID
+	}
+	dst, set := named.reframe(dst, derived.id)
+	if dst == nil {
+		dst = []byte{} // nil would mean the original
+	}
+	return append(dst, body...), set, nil
+}
+
+// rewrite encodes the edited document: by the writer's schema if it still fits,
+// and else by a derived one.
+func (f *avroFormat) rewrite(doc Value) (body []byte, derived *derivedSchema, err error) {
+	r, w := &f.rewriter, f.writer
+	if r.space.reset(); cap(r.body) > keptBytes {
+		r.body = nil
+	}
+	// Bare bytes, and a fingerprint with no registry, cannot name a new schema.
+	fixed := f.frame.framing == framingBare || f.frame.framing == framingSingle && f.Schemas == nil
+	r.avroEncoder = avroEncoder{arena: &r.space, keepFields: fixed}
+	f.decoder.start(f.frame.body, &r.space)
+	old := readWritten(&f.decoder, w.plan)
+	fits := func(s *AvroSchema) (ok bool) {
+		r.body, ok = r.encode(r.body[:0], s.root, doc, &old)
+		return ok
+	}
+	if fits(w.schema.Avro) {
+		return r.body, nil, nil
+	}
+	if fixed {
+		return nil, nil, &RecordError{Message: "once edited, the record does not fit its Avro schema, and without the registry's framing it cannot name another"}
+	}
+	if at := slices.IndexFunc(w.derived, func(d *derivedSchema) bool { return fits(d.schema.Avro) }); at >= 0 {
+		return r.body, w.derived[at], nil
+	}
+	d := avroDeriver{avroEncoder: &r.avroEncoder, assigned: f.Assigned}
+	schema := newAvroSchema(d.derive(w.schema.Avro.root, f.reader, []occurrence{{doc, &old}}, nil))
+	if d.badName != "" {
+		return nil, nil, &RecordError{Message: fmt.Sprintf("Avro allows only letters, digits and _ in a name, so it cannot hold the new field %s", showName(d.badName))}
+	}
+	if f.frame.framing == framingSingle && schema.fingerprint == w.schema.Avro.fingerprint {
+		return nil, nil, &RecordError{Message: "an edit changes a logical type, which the fingerprint of single-object encoding cannot show"}
+	}
+	if !fits(schema) {
+		return nil, nil, &RecordError{Message: "once edited, the record holds a value that Avro cannot"}
+	}
+	derived = &derivedSchema{schema: WriterSchema{Avro: schema}, reshaped: d.reshaped}
+	w.derived = append(w.derived[max(len(w.derived)+1-maxDerived, 0):], derived)
+	return r.body, derived, nil
+}
+
+func (f *avroFormat) registers() bool { return f.Schemas != nil && f.Subject != "" }
+
+func (f *avroFormat) publishWriter(ctx context.Context) error {
+	if f.writer.published || !f.registers() {
+		return nil
+	}
+	_, err := publishForSilver(ctx, f.Schemas, f.Subject, f.writer.schema)
+	f.writer.published = err == nil
+	return err
+}
+
+func (f *avroFormat) publishDerived(ctx context.Context, d *derivedSchema) error {
+	if d.id != (SchemaID{}) {
+		return nil
+	}
+	// Records that no step changes will need the writer's schema. A subject takes
+	// the wider after the narrower, but not the other way round.
+	if !d.reshaped {
+		if err := f.publishWriter(ctx); err != nil && !errors.As(err, new(*RecordError)) {
+			return err
+		}
+	}
+	id, err := publishForSilver(ctx, f.Schemas, f.Subject, d.schema)
+	if err == nil {
+		d.id = id
+		d.id.Fingerprint = d.schema.Avro.fingerprint
+	}
+	return err
+}
+
+// publishForSilver blames a refusal on the record, and an outage on nobody.
+func publishForSilver(ctx context.Context, r Resolver, subject string, s WriterSchema) (SchemaID, error) {
+	id, err := r.Publish(ctx, subject, s)
+	if errors.Is(err, ErrSchemaRefused) {
+		return id, &RecordError{Message: err.Error()}
+	}
+	return id, err
+}
+
+// jsonPublisher registers the JSON Schemas that records name under silver's
+// subject, where Confluent's deserialisers look for them.
+type jsonPublisher struct {
+	schemas Resolver
+	subject string
+	last    SchemaID
+	done    bool // for last
+}
+
+// PublishTo makes Forward register the schema that a JSON record names.
+func (r *Reader) PublishTo(schemas Resolver, subject string) {
+	if schemas != nil && subject != "" {
+		r.publisher = &jsonPublisher{schemas: schemas, subject: subject}
+	}
+}
+
+func (p *jsonPublisher) publish(ctx context.Context, m Message) error {
+	named := unframe(m)
+	if named.framing == framingBare || p.done && named.id == p.last {
+		return nil
+	}
+	s, err := p.schemas.Lookup(ctx, named.id)
+	if errors.Is(err, ErrNoSuchSchema) || errors.Is(err, ErrNoRegistry) {
+		return nil // JSON is judged without its schema, and there is none to pass on
+	}
+	if err == nil && s.stored.Type == sr.TypeJSON {
+		_, err = publishForSilver(ctx, p.schemas, p.subject, s)
+	}
+	p.last, p.done = named.id, err == nil
+	return err
+}
