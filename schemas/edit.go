@@ -237,7 +237,7 @@ func (r *Reader) Rescue(ctx context.Context) error {
 		return err
 	}
 	moved, err := r.rescue(r.fields, &r.row.layout.root)
-	if err != nil {
+	if err != nil || moved.kind == KindNull {
 		return err
 	}
 	if earlier.kind != KindNull {

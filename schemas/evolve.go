@@ -195,11 +195,13 @@ func (l *Layout) Merge(added []Field) *Layout {
 	root, room := &l.root, l.room
 	for _, f := range added {
 		path, err := ParsePath(f.Name)
-		if err != nil || f.Type == nil || f.Type.size() > room {
+		if err != nil || f.Type == nil {
 			continue
 		}
-		if grown := root.with(path, f.Type); grown != nil {
+		if grown := root.with(path, f.Type); grown != nil && f.Type.size() <= room {
 			root, room = grown, room-f.Type.size()
+		} else if grown != nil {
+			room = 0 // or records would go on proposing a name that is settled
 		}
 	}
 	merged := NewLayout(root.Fields, l.evolution)
