@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/assay/assay/internal/suggest"
-	program "github.com/assay/assay/rules/internal/pending"
+	"github.com/assay/assay/rules/internal/program"
 	"github.com/assay/assay/schemas"
 )
 

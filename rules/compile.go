@@ -9,9 +9,9 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/assay/assay/internal/sql"
 	"github.com/assay/assay/internal/suggest"
-	program "github.com/assay/assay/rules/internal/pending"
-	sql "github.com/assay/assay/rules/internal/pending"
+	"github.com/assay/assay/rules/internal/program"
 	"github.com/assay/assay/schemas"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	program "github.com/assay/assay/rules/internal/pending"
+	"github.com/assay/assay/rules/internal/program"
 	"github.com/assay/assay/schemas"
 )
 

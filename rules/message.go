@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	program "github.com/assay/assay/rules/internal/pending"
+	"github.com/assay/assay/rules/internal/program"
 	"github.com/assay/assay/schemas"
 )
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	program "github.com/assay/assay/rules/internal/pending"
+	"github.com/assay/assay/rules/internal/program"
 	"github.com/assay/assay/schemas"
 )
 
