@@ -35,8 +35,15 @@ type Handler interface {
 // A [*RefusedError] means that a topic will not take what h wrote for the last
 // record that it handled. That, like every error not from h, ends the turn.
 func (turn *Turn) Pump(ctx context.Context, r *Reader, h Handler) error {
+	n := &turn.writer.narrow
+	if n.openedRoomy {
+		r.only(n.last)
+	}
 	for {
-		if err := r.wait(ctx); errors.Is(err, io.EOF) {
+		if err := r.wait(ctx); errors.Is(err, io.EOF) && n.openedRoomy {
+			n.roomy = false
+			return ErrAgain
+		} else if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
@@ -47,7 +54,7 @@ func (turn *Turn) Pump(ctx context.Context, r *Reader, h Handler) error {
 			handled, stop = turn.fill(ctx, t, r, h)
 			return h.Seal(t)
 		})
-		if err := turn.writer.narrow.after(handled, err); err != nil {
+		if err := n.after(handled, err); err != nil {
 			return err
 		}
 		if stop != nil {
@@ -77,7 +84,7 @@ func (turn *Turn) fill(ctx context.Context, t *Txn, r *Reader, h Handler) (handl
 			}
 			continue
 		}
-		next := after(record)
+		from, next := r.queue[0].partition, after(record)
 		t.last = nil
 		if err := h.Handle(ctx, t, record); err != nil {
 			return handled, err
@@ -86,6 +93,7 @@ func (turn *Turn) fill(ctx context.Context, t *Txn, r *Reader, h Handler) (handl
 		if t.last != record {
 			record.Recycle()
 		}
+		w.narrow.last = from
 		handled++
 	}
 	return handled, nil
@@ -95,8 +103,9 @@ func (turn *Turn) fill(ctx context.Context, t *Txn, r *Reader, h Handler) (handl
 // batch without saying why, so transactions are halved until one holds that
 // record alone, and grow again once it is passed.
 type narrow struct {
-	limit int // records per transaction; 0 is any number
-	calm  int // commits since the last refusal
+	limit int       // records per transaction; 0 is any number
+	calm  int       // commits since the last refusal
+	last  Partition // of the last record handled
 	// roomy lifts the client's size limit, which counts a record uncompressed,
 	// so that the broker, which counts it compressed, has the last word.
 	roomy, openedRoomy bool

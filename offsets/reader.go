@@ -212,6 +212,16 @@ func (r *Reader) move(p Partition, span *Span, to Position) {
 	}
 }
 
+// only ends every span but one where it stands.
+func (r *Reader) only(keep Partition) {
+	for p, span := range r.spans {
+		if p != keep && span.Next < span.End {
+			span.End = span.Next
+			r.move(p, span, span.Position)
+		}
+	}
+}
+
 // wait returns once something is fetched or a position has moved, and returns
 // io.EOF once every span is read.
 func (r *Reader) wait(ctx context.Context) error {

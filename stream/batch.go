@@ -1,0 +1,166 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/assay/assay/internal/events"
+	"github.com/assay/assay/offsets"
+	"github.com/assay/assay/rules"
+)
+
+// maxDropRuns keeps a commit's event well inside a default topic's size limit.
+const maxDropRuns = 20_000
+
+// batch fills the gate's transactions.
+type batch struct {
+	*runner
+	router *router
+	reader *offsets.Reader
+	ledger *offsets.Ledger
+	owned  []offsets.Partition
+	open   tally
+}
+
+// tally is what the open transaction has done. An abort discards it.
+type tally struct {
+	now        time.Time // the rules' now(); zero until the first record
+	partitions map[offsets.Partition]*partitionTally
+	current    *partitionTally
+	dropRuns   int
+	failure    *events.Event
+	failed     *rules.Report
+}
+
+type partitionTally struct {
+	offsets.Partition
+	report *rules.Report
+	drops  [][2]int64
+}
+
+func (b *batch) tallyOf(p offsets.Partition) *partitionTally {
+	o := &b.open
+	if o.current != nil && o.current.Partition == p {
+		return o.current
+	}
+	if o.partitions == nil {
+		o.now, o.partitions = time.Now(), map[offsets.Partition]*partitionTally{}
+	}
+	if o.current = o.partitions[p]; o.current == nil {
+		o.current = &partitionTally{Partition: p, report: b.newReport()}
+		o.partitions[p] = o.current
+	}
+	return o.current
+}
+
+func (b *batch) newReport() *rules.Report { return b.router.ruleset.NewReport(b.spec.Name) }
+
+func (b *batch) Handle(ctx context.Context, t *offsets.Txn, record *kgo.Record) error {
+	if b.open.dropRuns >= maxDropRuns {
+		return errCut
+	}
+	source := sourceOf(record)
+	tally := b.tallyOf(source.Partition)
+	b.router.take(record, source, record.Timestamp)
+	v, err := b.router.decide(ctx, b.open.now)
+	if err != nil {
+		return err
+	}
+	if v.Route == rules.RouteFail {
+		if !b.plan.waived[source] {
+			return b.fail(source, v)
+		}
+		v.Route = rules.RouteQuarantine
+	}
+	tally.report.Count(v)
+	switch v.Route {
+	case rules.RouteSilver:
+		b.router.toSilver(t, record, v, -1)
+	case rules.RouteDrop:
+		if n := len(tally.drops); n > 0 && tally.drops[n-1][0]+tally.drops[n-1][1] == source.Offset {
+			tally.drops[n-1][1]++
+		} else {
+			tally.drops = append(tally.drops, [2]int64{source.Offset, 1})
+			b.open.dropRuns++
+		}
+	default:
+		b.router.toQuarantine(t, record, v, b.open.now, false)
+	}
+	return nil
+}
+
+// fail stops the gate before a record. The record is in this run's report, but
+// in no total: a restart will meet it again.
+func (b *batch) fail(source offsets.Source, v *rules.Verdict) error {
+	event := b.event(events.Failure, b.router.ruleset.Hash())
+	event.Source = source.String()
+	var reasons []string
+	for _, violation := range v.Violations() {
+		if violation.Action == rules.Fail {
+			event.Names = append(event.Names, violation.Rule)
+			reasons = append(reasons, fmt.Sprintf("rule %s (%s)", violation.Rule, violation.Message))
+		}
+	}
+	b.open.failure, b.open.failed = &event, b.newReport()
+	b.open.failed.Count(v)
+	return blame(ErrData, fmt.Errorf("stopped at record %s by %s\nnothing from that record on was written: mend the rule, or quarantine this one record with `assay run --waive %[1]s`",
+		source, strings.Join(reasons, " and ")))
+}
+
+func (b *batch) Seal(t *offsets.Txn) error {
+	done := b.open
+	b.open = tally{}
+	report := b.newReport()
+	event := b.event(events.Commit, b.router.ruleset.Hash())
+	var errs []error
+	for _, p := range b.owned {
+		cp, position := b.ledger.Checkpoints[p], b.reader.Position(p)
+		if position.Next == cp.Next {
+			continue
+		}
+		moved := events.Range{Partition: p, From: cp.Next, To: position.Next}
+		if tally := done.partitions[p]; tally != nil {
+			counts := tally.report
+			moved.Silver, moved.Quarantined, moved.Dropped, moved.Drops = counts.Silver, counts.Quarantined, counts.Dropped, tally.drops
+			cp.Totals = cp.Totals.Plus(totalsOf(counts))
+			report.Add(counts)
+		}
+		cp.Position = position
+		// A failed commit ends the turn, and this ledger with it.
+		b.ledger.Checkpoints[p] = cp
+		event.Ranges = append(event.Ranges, moved)
+		errs = append(errs, b.ledger.Save(t, cp))
+	}
+	if len(event.Ranges) > 0 {
+		event.Counts = report.Rules
+		errs = append(errs, b.publish(t, event))
+	}
+	if done.failure != nil {
+		report.Add(done.failed)
+		errs = append(errs, b.publish(t, *done.failure), offsets.Put(t, b.names.Checkpoint, failureKey, done.failure))
+	}
+	if report.Read > 0 {
+		t.OnCommit(func() { b.count(report, time.Since(done.now)) })
+	}
+	return errors.Join(errs...)
+}
+
+func (r *runner) count(report *rules.Report, took time.Duration) {
+	r.report.Add(report)
+	if r.o.Hooks.Committed != nil {
+		r.o.Hooks.Committed(report, took)
+	}
+}
+
+func totalsOf(report *rules.Report) offsets.Totals {
+	totals := offsets.Totals{Silver: report.Silver, Quarantined: report.Quarantined, Dropped: report.Dropped, Rules: map[string][5]int64{}}
+	for _, c := range report.Rules {
+		totals.Rules[c.Name] = [5]int64{c.Pass, c.Fail, c.Null, c.Error, c.Skipped}
+	}
+	return totals
+}

@@ -1,0 +1,237 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/assay/assay/offsets"
+	"github.com/assay/assay/quarantine"
+	"github.com/assay/assay/rules"
+	"github.com/assay/assay/schemas"
+)
+
+// router judges a record and writes it where it belongs. The gate, replay and
+// repair all go through it, so a record is treated alike however it arrives.
+type router struct {
+	gate     *Gate
+	base     *rules.Ruleset // without merged columns
+	ruleset  *rules.Ruleset
+	options  rules.Options
+	judge    *rules.Judge
+	silver   target
+	rejects  target // the quarantine
+	refusals *refusals
+	// patience bounds a wait for the registry. Zero is for ever.
+	patience time.Duration
+	// preview makes a router that changes nothing, in Kafka or the registry.
+	preview bool
+	merged  []schemas.Field
+
+	in       rules.Record // the record in hand, as it was in bronze
+	warnings []byte
+	arena    arena
+}
+
+// refusals remembers, from turn to turn, the records that silver's broker refused.
+type refusals struct {
+	last    offsets.Source // the record most recently written
+	reasons map[offsets.Source]string
+}
+
+// newRouter returns a router for one turn. Without refusals it only previews.
+func (g *Gate) newRouter(ctx context.Context, p *plan, ruleset *rules.Ruleset, refused *refusals) (*router, error) {
+	r := &router{
+		gate: g, base: ruleset, options: rules.Options{Schemas: p.resolver}, refusals: refused, patience: patience,
+		silver: g.newTarget(g.spec.Silver), rejects: g.newTarget(g.spec.Quarantine),
+	}
+	if refused == nil {
+		r.preview, r.refusals = true, new(refusals)
+	} else {
+		r.options.Subject = g.spec.Silver + "-value"
+	}
+	return r, r.loadColumns(ctx)
+}
+
+// take makes a record the one in hand. Its origin comes as data, since for a
+// replay it is not where the record was just read from.
+func (r *router) take(record *kgo.Record, source offsets.Source, timestamp time.Time) *rules.Record {
+	fill(&r.in, record, source, timestamp)
+	return &r.in
+}
+
+func fill(in *rules.Record, record *kgo.Record, source offsets.Source, timestamp time.Time) {
+	headers := in.Headers[:0]
+	for _, h := range record.Headers {
+		if !isOurs(h.Key) {
+			headers = append(headers, rules.Header(h))
+		}
+	}
+	*in = rules.Record{
+		Topic: source.Topic, Partition: source.Number, Offset: source.Offset, Timestamp: timestamp,
+		Key: record.Key, Value: record.Value, Headers: headers,
+	}
+}
+
+func sourceOf(record *kgo.Record) offsets.Source {
+	return offsets.Source{Partition: offsets.Partition{Topic: record.Topic, Number: record.Partition}, Offset: record.Offset}
+}
+
+func (r *router) source() offsets.Source {
+	return offsets.Source{Partition: offsets.Partition{Topic: r.in.Topic, Number: r.in.Partition}, Offset: r.in.Offset}
+}
+
+// decide returns the verdict on the record in hand. An error is never the
+// record's fault, and is for drive to deal with.
+func (r *router) decide(ctx context.Context, now time.Time) (*rules.Verdict, error) {
+	v, err := r.judge.Judge(ctx, &r.in, now)
+	if err != nil || v.Route != rules.RouteSilver {
+		return v, err
+	}
+	r.warnings = v.AppendWarnings(r.warnings[:0])
+	reason := r.silver.objection(&r.in, len(v.Value)+len(r.warnings), now)
+	if reason == "" && len(r.refusals.reasons) > 0 {
+		reason = r.refusals.reasons[r.source()]
+	}
+	switch {
+	case reason != "":
+		v.Refuse(reason)
+	case len(v.NewColumns) == 0:
+	case r.preview:
+		r.adopt(append(r.merged, v.NewColumns...))
+		return r.judge.Judge(ctx, &r.in, now)
+	default:
+		return nil, &newColumnsError{v.NewColumns}
+	}
+	return v, nil
+}
+
+// toSilver writes the record in hand, in the memory of the record that it was
+// taken from. A partition below zero means the one that its origin gives.
+func (r *router) toSilver(t *offsets.Txn, record *kgo.Record, v *rules.Verdict, partition int32, mark ...kgo.RecordHeader) {
+	headers := r.headers(len(v.SetHeaders) + len(mark) + 1)
+	headers = withHeaders(headers, v.SetHeaders)
+	if len(r.warnings) > 0 {
+		headers = append(headers, kgo.RecordHeader{Key: warningsHeader, Value: r.arena.copy(r.warnings)})
+	}
+	record.Value = v.Value
+	if v.Changed {
+		record.Value = r.arena.copy(v.Value)
+	}
+	if partition < 0 {
+		partition = r.silver.partition(&r.in)
+	}
+	record.Topic, record.Partition = r.silver.name, partition
+	record.Timestamp, record.Headers = r.in.Timestamp, append(headers, mark...)
+	t.Produce(record)
+}
+
+// toQuarantine writes the record in hand as it arrived. It is stamped with the
+// present, or retention could delete an old record at once.
+func (r *router) toQuarantine(t *offsets.Txn, record *kgo.Record, v *rules.Verdict, now time.Time, cleaned bool) {
+	envelope := quarantine.Envelope{
+		Gate: r.gate.spec.Name, Ruleset: r.ruleset.Hash(), Timestamp: r.in.Timestamp.UnixMilli(),
+		Cleaned: cleaned, Violations: violationsOf(v),
+	}
+	record.Topic, record.Partition = r.rejects.name, r.rejects.partition(&r.in)
+	record.Timestamp, record.Headers = now, append(r.headers(1), envelope.Header())
+	t.Produce(record)
+}
+
+func violationsOf(v *rules.Verdict) []quarantine.Violation {
+	found := v.Violations()
+	violations := make([]quarantine.Violation, len(found))
+	for i, f := range found {
+		violations[i] = quarantine.Violation{
+			Rule: f.Rule, Outcome: f.Outcome.String(), Action: f.Action.String(), Message: f.Message, Columns: f.Columns,
+		}
+	}
+	return violations
+}
+
+// headers returns the record's own headers and its source, with room for more.
+func (r *router) headers(more int) []kgo.RecordHeader {
+	r.refusals.last = r.source()
+	headers := r.arena.headers(len(r.in.Headers) + 1 + more)
+	for _, h := range r.in.Headers {
+		headers = append(headers, kgo.RecordHeader(h))
+	}
+	return append(headers, kgo.RecordHeader{Key: quarantine.SourceHeader, Value: r.arena.source(r.refusals.last)})
+}
+
+// errCut ends a transaction early, and nothing else.
+var errCut = errors.New("the transaction is full")
+
+// drive calls pump until it is done, dealing with what interrupts it.
+func (r *router) drive(ctx context.Context, turn *offsets.Turn, pump func() error) error {
+	var outage outage
+	for {
+		err := pump()
+		proposal, proposed := errors.AsType[*newColumnsError](err)
+		refused, wasRefused := errors.AsType[*offsets.RefusedError](err)
+		switch {
+		case errors.Is(err, errCut):
+			err = nil
+		case proposed:
+			err = r.propose(ctx, turn, proposal.columns)
+		case errors.Is(err, schemas.ErrRegistryUnavailable):
+			err = outage.wait(ctx, r, err)
+		case errors.Is(err, schemas.ErrRegistryDenied):
+			return offsets.Permanent(err)
+		case wasRefused:
+			return r.refused(turn, refused)
+		default:
+			return err
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (r *router) refused(turn *offsets.Turn, refused *offsets.RefusedError) error {
+	source := r.refusals.last
+	switch {
+	case refused.Topic == r.silver.name && r.refusals.reasons[source] == "":
+		// Only the latest matter: a record is past once it has been quarantined.
+		if len(r.refusals.reasons) > 1000 || r.refusals.reasons == nil {
+			r.refusals.reasons = map[offsets.Source]string{}
+		}
+		r.refusals.reasons[source] = refused.Error()
+		return offsets.ErrAgain
+	case refused.Topic == r.rejects.name && turn.Squeeze():
+		return offsets.ErrAgain
+	default:
+		return offsets.Permanent(fmt.Errorf("stopped before %s, which is not lost: %w; if it is too large, raise that topic's max.message.bytes", source, refused))
+	}
+}
+
+// outage paces the attempts at one record while the registry is away.
+type outage struct {
+	at    offsets.Source
+	since time.Time
+}
+
+func (o *outage) wait(ctx context.Context, r *router, cause error) error {
+	if o.at != r.source() {
+		*o = outage{r.source(), time.Now()}
+	}
+	waited := time.Since(o.since)
+	if r.patience > 0 && waited > r.patience {
+		return offsets.Permanent(cause)
+	}
+	r.gate.log.Warn("paused until the schema registry answers", "cause", cause)
+	return sleep(ctx, min(waited+200*time.Millisecond, 5*time.Second))
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
+}

@@ -1,0 +1,114 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/assay/assay/config"
+	"github.com/assay/assay/rules"
+)
+
+// Options adjust [Run]. The zero value runs every gate until the context ends.
+type Options struct {
+	// Gates names the gates to run. Empty means all.
+	Gates []string
+	// Once stops each gate at the end offsets that it saw at its start.
+	Once bool
+	// Instance is a name that outlives this process and that no other has. A
+	// restart under it takes over at once, without waiting for timeouts.
+	Instance string
+	// Waive adds to each gate's `waive:` list.
+	Waive []string
+	// Reloads brings new configs. Their rules take over between transactions.
+	Reloads <-chan *config.Config
+	// Stay has a gate that the data stopped wait for a reload, and not end.
+	Stay bool
+	// Logger is slog's default if nil.
+	Logger *slog.Logger
+	// Hooks are told what happens.
+	Hooks Hooks
+}
+
+// Hooks report on running gates. Each may be nil, may be called by several
+// gates at once, and must be quick.
+type Hooks struct {
+	// Committed gets the counts of one transaction, and how long it was open.
+	Committed func(report *rules.Report, took time.Duration)
+	// Aborted is called for each transaction that did not commit.
+	Aborted func(gate string)
+	// Lag gets, every few seconds, the offsets that all instances have yet to pass.
+	Lag func(gate string, offsets int64)
+	// State is called when a gate has joined its group or is stopped by the data.
+	State func(gate string, stopped bool)
+}
+
+// Run runs the gates until ctx ends, finishing the transaction in hand, and
+// returns what each committed. A gate that the data stops leaves the others
+// running, and its error matches [ErrData]. Any other error ends them all.
+func Run(ctx context.Context, cfg *config.Config, o Options) ([]*rules.Report, error) {
+	runners, err := newRunners(cfg, o)
+	defer func() {
+		for _, r := range runners {
+			r.Close()
+		}
+	}()
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var background, gates sync.WaitGroup
+	defer background.Wait()
+	defer cancel()
+	background.Go(func() { fanOut(ctx, o.Reloads, runners) })
+	errs := make([]error, len(runners))
+	for i, r := range runners {
+		background.Go(func() { r.reloadLoop(ctx) })
+		gates.Go(func() {
+			err := r.run(ctx)
+			if err == nil || errors.Is(err, context.Cause(ctx)) {
+				return
+			}
+			errs[i] = fmt.Errorf("gate %s: %w", r.spec.Name, err)
+			if !errors.Is(err, ErrData) && !o.Once {
+				cancel()
+			} else if len(runners) > 1 && !o.Once {
+				r.log.Error("stopped; the other gates go on", "cause", err)
+			}
+		})
+	}
+	gates.Wait()
+	var reports []*rules.Report
+	for _, r := range runners {
+		if r.report != nil {
+			reports = append(reports, r.report)
+		}
+	}
+	return reports, errors.Join(errs...)
+}
+
+func newRunners(cfg *config.Config, o Options) ([]*runner, error) {
+	specs := cfg.Gates
+	if len(o.Gates) > 0 {
+		specs = nil
+		for _, name := range o.Gates {
+			spec, err := cfg.Gate(name)
+			if err != nil {
+				return nil, blame(ErrUsage, err)
+			}
+			specs = append(specs, spec)
+		}
+	}
+	var runners []*runner
+	for _, spec := range specs {
+		g, err := newGate(cfg, spec, cfg.Limits.Memory/int64(len(specs)), o.Logger)
+		if err != nil {
+			return runners, err
+		}
+		runners = append(runners, newRunner(g, o))
+	}
+	return runners, nil
+}

@@ -1,0 +1,268 @@
+package stream
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/events"
+	"github.com/assay/assay/offsets"
+	"github.com/assay/assay/rules"
+)
+
+// runner is one running instance of one gate.
+type runner struct {
+	*Gate
+	o      Options
+	writer *offsets.Writer
+	// report counts all that this instance has committed.
+	report *rules.Report
+	// ends is where Once stops.
+	ends     map[offsets.Partition]int64
+	refusals refusals
+
+	plan      *plan
+	announced *plan // the last whose event was committed
+
+	configs chan *config.Config  // to the reload loop
+	latest  atomic.Pointer[plan] // from it
+	changed chan struct{}        // latest may differ from plan
+	started chan struct{}        // closed once latest is set
+}
+
+func newRunner(g *Gate, o Options) *runner {
+	r := &runner{
+		Gate: g, o: o,
+		configs: make(chan *config.Config, 1), changed: make(chan struct{}, 1), started: make(chan struct{}),
+	}
+	name := "run." + strings.ToLower(rand.Text()[:12])
+	if o.Instance != "" {
+		g.instance, name = o.Instance, "instance."+o.Instance
+	}
+	r.writer = g.newWriter(name)
+	if o.Once {
+		r.writer.Patience = patience
+	}
+	if o.Hooks.Aborted != nil {
+		r.writer.OnAbort = func() { o.Hooks.Aborted(g.spec.Name) }
+	}
+	return r
+}
+
+func (r *runner) run(ctx context.Context) error {
+	err := r.persist(ctx, r.prepare)
+	if r.plan == nil {
+		return err
+	}
+	r.latest.Store(r.plan)
+	close(r.started)
+	for {
+		if err == nil {
+			r.plan = r.latest.Load()
+			r.writer.Group = r.group(offsets.NoHold, r.plan.ruleset.Hash())
+			r.writer.Group.Instance = r.o.Instance
+			err = r.writer.Serve(ctx, r.turn)
+		}
+		if !errors.Is(err, ErrData) {
+			return err
+		}
+		r.setState(true)
+		if !r.o.Stay {
+			return err
+		}
+		r.log.Error("stopped until a reload changes the rules or the waive list", "cause", err)
+		for r.latest.Load() == r.plan {
+			select {
+			case <-ctx.Done():
+				return nil
+			case <-r.changed:
+			}
+		}
+		err = nil
+	}
+}
+
+func (r *runner) setState(stopped bool) {
+	if r.o.Hooks.State != nil {
+		r.o.Hooks.State(r.spec.Name, stopped)
+	}
+}
+
+// persist repeats a step of starting up, since a sidecar may well start before
+// its broker or its topic. A run that is meant to end does not wait for those.
+func (r *runner) persist(ctx context.Context, step func(context.Context) error) error {
+	for pause := 250 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
+		err := step(ctx)
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if err == nil || r.o.Once || offsets.IsPermanent(err) {
+			return err
+		}
+		r.log.Warn("cannot start yet; trying again", "cause", err)
+		if err := sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+}
+
+func (r *runner) prepare(ctx context.Context) error {
+	p, err := newPlan(ctx, r.cfg, r.spec, r.o.Waive)
+	if err != nil {
+		return err
+	}
+	if err := r.reach(ctx); err != nil {
+		return err
+	}
+	if _, err := r.ensureTopics(ctx); err != nil {
+		return err
+	}
+	if r.o.Once {
+		if r.ends, err = r.cluster.StableEnds(ctx, r.spec.Bronze...); err != nil {
+			return err
+		}
+	}
+	err = r.verifyExisting(ctx, p)
+	if err == nil {
+		r.report = p.ruleset.NewReport(r.spec.Name)
+		r.warnOfOldTransactions(ctx)
+	}
+	if err == nil || errors.Is(err, ErrData) {
+		r.plan = p
+	}
+	return err
+}
+
+func (r *runner) warnOfOldTransactions(ctx context.Context) {
+	req := kmsg.NewPtrApiVersionsRequest()
+	req.ClientSoftwareName, req.ClientSoftwareVersion = "assay", "1"
+	resp, err := req.RequestWith(ctx, r.cluster.Client())
+	if err != nil {
+		return
+	}
+	for _, feature := range resp.FinalizedFeatures {
+		if feature.Name == "transaction.version" && feature.MaxVersionLevel >= 2 {
+			return
+		}
+	}
+	r.log.Warn("the cluster's transaction.version is below 2 (Kafka 4.0), where a delayed request can commit part of a transaction; `assay audit` finds the duplicates if one does")
+}
+
+// turn runs the gate for one generation of its group.
+func (r *runner) turn(ctx context.Context, turn *offsets.Turn) error {
+	if next := r.latest.Load(); next != r.plan {
+		r.plan = next
+		card := r.writer.Group.Card
+		card.Ruleset = next.ruleset.Hash()
+		turn.Announce(card)
+		return offsets.ErrAgain
+	}
+	resumed, err := r.resume(ctx, turn)
+	if err != nil {
+		return err
+	}
+	if resumed.Fault != nil {
+		return resumed.Fault
+	}
+	if err := r.announce(ctx, turn); err != nil {
+		return err
+	}
+	r.setState(false)
+	r.log.Debug("assigned", "partitions", len(turn.Partitions))
+
+	ctx, stop := r.watch(ctx)
+	err = r.gatePartitions(ctx, turn, resumed.Ledger)
+	if err == nil {
+		err = r.awaitOthers(ctx)
+	}
+	if cause := stop(); errors.Is(err, context.Canceled) && cause != nil {
+		err = cause
+	}
+	if errors.Is(err, errUnassigned) {
+		turn.Rebalance()
+		return offsets.ErrAgain
+	}
+	return err
+}
+
+// announce commits that the plan runs, once, even if no record ever comes.
+func (r *runner) announce(ctx context.Context, turn *offsets.Turn) error {
+	p, before := r.plan, r.announced
+	if p == before {
+		return nil
+	}
+	event := r.event(events.Start, p.ruleset.Hash())
+	if before != nil {
+		event.Type, event.Names = events.Reload, differences(before.ruleset.Digests(), p.ruleset.Digests())
+	}
+	for _, rule := range p.ruleset.Rules() {
+		event.Rules = append(event.Rules, events.Rule{Name: rule.Name, Action: rule.OnViolation.String(), Description: rule.Description})
+	}
+	return turn.Transact(ctx, func(t *offsets.Txn) error {
+		t.OnCommit(func() {
+			r.announced = p
+			if r.report == nil {
+				r.report = p.ruleset.NewReport(r.spec.Name)
+			}
+			if before != nil {
+				r.log.Info("reloaded", "ruleset", event.Ruleset, "rules", strings.Join(event.Names, ", "))
+			} else if !r.o.Once {
+				r.log.Info("running", "ruleset", event.Ruleset, "bronze", strings.Join(r.spec.Bronze, ", "))
+			}
+		})
+		return errors.Join(r.publish(t, event), offsets.Put(t, r.names.Checkpoint, rulesetKey, p.note()))
+	})
+}
+
+func (r *runner) gatePartitions(ctx context.Context, turn *offsets.Turn, ledger *offsets.Ledger) error {
+	spans := map[offsets.Partition]offsets.Span{}
+	for _, p := range turn.Partitions {
+		cp := ledger.Checkpoints[p]
+		span := offsets.Span{Position: cp.Position, End: offsets.Endless, TopicID: cp.TopicID}
+		if r.o.Once {
+			span.End = r.ends[p]
+		}
+		spans[p] = span
+	}
+	router, err := r.newRouter(ctx, r.plan, r.plan.ruleset, &r.refusals)
+	if err != nil {
+		return err
+	}
+	router.patience = r.writer.Patience
+	reader, err := r.cluster.Read(spans, true)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	b := &batch{runner: r, router: router, reader: reader, ledger: ledger, owned: turn.Partitions}
+	return router.drive(ctx, turn, func() error { return turn.Pump(ctx, reader, b) })
+}
+
+// awaitOthers stands by. With Once it returns when the other members, if there
+// are any, have reached the end too: theirs may yet be handed to this one.
+func (r *runner) awaitOthers(ctx context.Context) error {
+	for r.o.Once {
+		committed, err := r.cluster.Committed(ctx, r.names.Group)
+		if err != nil || lag(r.ends, committed) == 0 {
+			return err
+		}
+		if err := sleep(ctx, 200*time.Millisecond); err != nil {
+			return err
+		}
+	}
+	<-ctx.Done()
+	return context.Cause(ctx)
+}
+
+func lag(ends, committed map[offsets.Partition]int64) (total int64) {
+	for p, end := range ends {
+		total += max(0, end-committed[p])
+	}
+	return total
+}

@@ -1,0 +1,81 @@
+package stream
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/assay/assay/rules"
+)
+
+// target is an output topic: which partition a record goes to, and whether the
+// topic will take it. One refused record fails its whole batch, so asking first
+// saves the search for it.
+type target struct {
+	name       string
+	partitions int32
+	// aligned has the bronze topics with as many partitions as this one.
+	aligned   []string
+	hasher    kgo.TopicPartitioner
+	probe     kgo.Record
+	compacted bool
+	maxBytes  int64
+	// A timestamp may be this many milliseconds ahead of the clock, or behind it.
+	ahead, behind int64
+}
+
+func (g *Gate) newTarget(name string) target {
+	topic := g.topic(name)
+	t := target{
+		name: name, partitions: topic.Partitions, compacted: topic.Compacted(), maxBytes: batchBytes(topic),
+		hasher: kgo.StickyKeyPartitioner(nil).ForTopic(name), // murmur2, as in Java's client
+		ahead:  math.MaxInt64, behind: math.MaxInt64,
+	}
+	if topic.Settings["message.timestamp.type"] != "LogAppendTime" {
+		either := topic.Number("message.timestamp.difference.max.ms", math.MaxInt64) // before Kafka 4
+		t.ahead = min(either, topic.Number("message.timestamp.after.max.ms", math.MaxInt64))
+		t.behind = min(either, topic.Number("message.timestamp.before.max.ms", math.MaxInt64))
+	}
+	for _, bronze := range g.spec.Bronze {
+		if g.topic(bronze).Partitions == topic.Partitions {
+			t.aligned = append(t.aligned, bronze)
+		}
+	}
+	return t
+}
+
+func (t *target) partition(in *rules.Record) int32 {
+	// Records with no key stay together too, which keeps their order.
+	if in.Key == nil || slices.Contains(t.aligned, in.Topic) {
+		return in.Partition % t.partitions
+	}
+	t.probe.Key = in.Key
+	return int32(t.hasher.Partition(&t.probe, int(t.partitions)))
+}
+
+// objection returns why the topic would refuse the record, or "".
+func (t *target) objection(in *rules.Record, valueBytes int, now time.Time) string {
+	// The batch's and the record's framing, and our own headers.
+	const overhead = 200
+	size := overhead + len(in.Topic) + len(in.Key) + valueBytes
+	for _, h := range in.Headers {
+		size += len(h.Key) + len(h.Value) + 6
+	}
+	stamp := in.Timestamp.UnixMilli()
+	switch lead := stamp - now.UnixMilli(); {
+	case t.compacted && in.Key == nil:
+		return fmt.Sprintf("the record has no key, and %s is compacted", t.name)
+	case int64(size) > t.maxBytes:
+		return fmt.Sprintf("the record is about %d bytes, and %s takes %d (max.message.bytes)", size, t.name, t.maxBytes)
+	case stamp < 0: // it has none
+		return ""
+	case lead > t.ahead:
+		return fmt.Sprintf("the record's timestamp, %s, is further ahead than %s takes (message.timestamp.after.max.ms)", in.Timestamp.UTC().Format(time.RFC3339), t.name)
+	case -lead > t.behind:
+		return fmt.Sprintf("the record's timestamp, %s, is older than %s takes (message.timestamp.before.max.ms)", in.Timestamp.UTC().Format(time.RFC3339), t.name)
+	}
+	return ""
+}

@@ -1,0 +1,87 @@
+package stream
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/assay/assay/internal/terminal"
+	"github.com/assay/assay/rules"
+)
+
+// verifyExisting checks silver against the plan's new and changed rules that
+// ask for it. A pass is remembered for as long as the gate runs that rule.
+func (g *Gate) verifyExisting(ctx context.Context, p *plan) error {
+	digests, compacted := p.ruleset.Digests(), g.topic(g.spec.Silver).Compacted()
+	var names []string
+	p.verified = nil
+	for _, rule := range p.ruleset.Rules() {
+		if rule.VerifyExisting || rule.VerifyIfCompacted && compacted {
+			names, p.verified = append(names, rule.Name), append(p.verified, digests[rule.Name])
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	last, err := g.lastRuleset(ctx)
+	if err != nil {
+		return err
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(last.Verified, digests[name]) })
+	if len(names) == 0 {
+		return nil
+	}
+	g.log.Info("checking silver against new rules", "rules", strings.Join(names, ", "))
+	count, examples, err := g.violatingRows(ctx, p, names)
+	if err != nil || count == 0 {
+		return err
+	}
+	mend := "Mend them with `assay repair --where SQL --set column=SQL`, or move them to the quarantine with `assay repair --violations`."
+	if !compacted {
+		mend = "It is not compacted, so they cannot be mended in place: set `verify_existing: false`, or fill a new silver topic with `assay offsets reset`."
+	}
+	return blame(ErrData, fmt.Errorf("%s holds %s against the new rules, such as:\n  %s\n%s",
+		g.spec.Silver, terminal.Plural(count, "row"), strings.Join(examples, "\n  "), mend))
+}
+
+func (g *Gate) violatingRows(ctx context.Context, p *plan, names []string) (count int64, examples []string, err error) {
+	// An old row that no longer fits the schema must still meet the rules.
+	lenient := *p.spec
+	lenient.Spec.Clean, lenient.Spec.OnSchemaViolation = nil, rules.Warn
+	ruleset, err := p.cfg.Ruleset(ctx, &lenient)
+	if err != nil {
+		return 0, nil, err
+	}
+	router, err := g.newRouter(ctx, p, ruleset, nil)
+	if err != nil {
+		return 0, nil, err
+	}
+	table, err := g.silverRows(ctx)
+	if err != nil {
+		return 0, nil, err
+	}
+	now := time.Now()
+	err = g.cluster.ScanSpans(ctx, table.spans, func(record *kgo.Record) error {
+		if !table.has(record) {
+			return nil
+		}
+		v, err := router.judge.Judge(ctx, router.takeRow(record), now)
+		if err != nil {
+			return err
+		}
+		for _, violation := range v.Violations() {
+			if slices.Contains(names, violation.Rule) {
+				if count++; count <= 5 {
+					examples = append(examples, fmt.Sprintf("%s: %s: %s", sourceOf(record), violation.Rule, violation.Message))
+				}
+				break
+			}
+		}
+		return nil
+	})
+	return count, examples, err
+}
