@@ -25,24 +25,29 @@ type Checkpoint struct {
 
 // Totals count the records of a partition since the gate began.
 type Totals struct {
-	Silver      int64 `json:"silver"`
-	Quarantined int64 `json:"quarantined"`
-	Dropped     int64 `json:"dropped"`
-	// Rules holds, by name, how often each rule passed, failed, was null, was
-	// an error and was skipped.
-	Rules map[string][5]int64 `json:"rules,omitempty"`
+	Silver      int64               `json:"silver"`
+	Quarantined int64               `json:"quarantined"`
+	Dropped     int64               `json:"dropped"`
+	Rules       map[string]Outcomes `json:"rules,omitempty"`
+}
+
+// Outcomes count what one rule found.
+type Outcomes struct {
+	Action  string `json:"action"`
+	Pass    int64  `json:"pass,omitempty"`
+	Fail    int64  `json:"fail,omitempty"`
+	Null    int64  `json:"null,omitempty"`
+	Error   int64  `json:"error,omitempty"`
+	Skipped int64  `json:"skipped,omitempty"`
 }
 
 // Plus returns the sum, and changes neither part.
 func (t Totals) Plus(u Totals) Totals {
-	sum := Totals{t.Silver + u.Silver, t.Quarantined + u.Quarantined, t.Dropped + u.Dropped, map[string][5]int64{}}
+	sum := Totals{t.Silver + u.Silver, t.Quarantined + u.Quarantined, t.Dropped + u.Dropped, map[string]Outcomes{}}
 	maps.Copy(sum.Rules, t.Rules)
-	for name, counts := range u.Rules {
-		total := sum.Rules[name]
-		for i, n := range counts {
-			total[i] += n
-		}
-		sum.Rules[name] = total
+	for name, b := range u.Rules {
+		a := sum.Rules[name]
+		sum.Rules[name] = Outcomes{b.Action, a.Pass + b.Pass, a.Fail + b.Fail, a.Null + b.Null, a.Error + b.Error, a.Skipped + b.Skipped}
 	}
 	return sum
 }
@@ -63,7 +68,7 @@ const (
 // ReadLedger reads all that was committed to a checkpoint topic before the call.
 func (c *Cluster) ReadLedger(ctx context.Context, topic string) (*Ledger, error) {
 	l := &Ledger{Topic: topic, Checkpoints: map[Partition]Checkpoint{}, notes: map[string][]byte{}}
-	err := c.Scan(ctx, topic, func(r *kgo.Record) error {
+	_, err := c.ScanLog(ctx, topic, 0, func(r *kgo.Record) error {
 		if r.Value == nil {
 			delete(l.notes, string(r.Key))
 		} else {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"time"
 
@@ -23,34 +24,6 @@ type Span struct {
 	TopicID string
 }
 
-// Spans returns everything that the topics hold now, up to the ends given.
-func (c *Cluster) Spans(ctx context.Context, ends map[Partition]int64) (map[Partition]Span, error) {
-	spans := map[Partition]Span{}
-	if len(ends) == 0 {
-		return spans, nil
-	}
-	starts, err := c.Starts(ctx, topicsOf(ends)...)
-	if err != nil {
-		return nil, err
-	}
-	for p, end := range ends {
-		spans[p] = Span{Position: At(starts[p]), End: end}
-	}
-	return spans, nil
-}
-
-func topicsOf[V any](m map[Partition]V) []string {
-	var topics []string
-	seen := map[string]bool{}
-	for p := range m {
-		if !seen[p.Topic] {
-			seen[p.Topic] = true
-			topics = append(topics, p.Topic)
-		}
-	}
-	return topics
-}
-
 // Reader reads the committed records of some spans, in order within each.
 // It joins no group, so its position moves only when it is told to.
 type Reader struct {
@@ -59,9 +32,10 @@ type Reader struct {
 	budget  *budget
 	strict  bool
 	spans   map[Partition]*Span
-	open    int     // spans not yet read to their end
-	queue   []chunk // fetched and not yet handed out
-	behind  bool    // the last fetch left more on the broker
+	aside   map[Partition]Span // as they were before only ended them
+	open    int                // spans not yet read to their end
+	queue   []chunk            // fetched and not yet handed out
+	behind  bool               // the last fetch left more on the broker
 }
 
 type chunk struct {
@@ -73,7 +47,7 @@ type chunk struct {
 // Read starts to read. If strict, records that retention deleted ahead of the
 // reader are an error; otherwise it carries on from what is left.
 func (c *Cluster) Read(spans map[Partition]Span, strict bool) (*Reader, error) {
-	r := &Reader{cluster: c, strict: strict, spans: map[Partition]*Span{}}
+	r := &Reader{cluster: c, strict: strict, spans: map[Partition]*Span{}, aside: map[Partition]Span{}}
 	from := map[string]map[int32]kgo.Offset{}
 	for p, span := range spans {
 		r.spans[p] = &span
@@ -118,6 +92,16 @@ func (r *Reader) Close() {
 // Position returns the next offset that the reader would hand out.
 func (r *Reader) Position(p Partition) Position { return r.spans[p].Position }
 
+// Rest returns the spans from the reader's position on.
+func (r *Reader) Rest() map[Partition]Span {
+	rest := map[Partition]Span{}
+	for p, span := range r.spans {
+		rest[p] = *span
+	}
+	maps.Copy(rest, r.aside)
+	return rest
+}
+
 // Left returns how many offsets remain, markers and aborted records among them.
 // It has a meaning only if every span has an end.
 func (r *Reader) Left() int64 {
@@ -146,30 +130,6 @@ func (r *Reader) Each(ctx context.Context, visit func(*kgo.Record) error) error 
 			return err
 		}
 	}
-}
-
-// Scan calls visit, as [Reader.Each] does, for every record that was committed
-// to a topic before the call.
-func (c *Cluster) Scan(ctx context.Context, topic string, visit func(*kgo.Record) error) error {
-	ends, err := c.Ends(ctx, topic)
-	if err != nil {
-		return err
-	}
-	spans, err := c.Spans(ctx, ends)
-	if err != nil {
-		return err
-	}
-	return c.ScanSpans(ctx, spans, visit)
-}
-
-// ScanSpans calls visit, as [Reader.Each] does, for the records of some spans.
-func (c *Cluster) ScanSpans(ctx context.Context, spans map[Partition]Span, visit func(*kgo.Record) error) error {
-	r, err := c.Read(spans, false)
-	if err != nil {
-		return err
-	}
-	defer r.Close()
-	return r.Each(ctx, visit)
 }
 
 func after(record *kgo.Record) Position { return Position{record.Offset + 1, record.LeaderEpoch} }
@@ -216,6 +176,7 @@ func (r *Reader) move(p Partition, span *Span, to Position) {
 func (r *Reader) only(keep Partition) {
 	for p, span := range r.spans {
 		if p != keep && span.Next < span.End {
+			r.aside[p] = *span
 			span.End = span.Next
 			r.move(p, span, span.Position)
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"maps"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -22,6 +21,8 @@ type Pass struct {
 	Limit int64
 	// Ruleset and Reason go into the resolutions.
 	Ruleset, Reason string
+	// Resolved has Each visit resolved entries too, while the topic holds them.
+	Resolved bool
 	// Progress, if set, is told how many of the topic's offsets are passed.
 	Progress func(done, total int64)
 
@@ -49,11 +50,7 @@ func (p *Pass) Load(ctx context.Context) (err error) {
 		}
 		return nil
 	}
-	ends, err := p.Cluster.Ends(ctx, p.Topic)
-	if err != nil {
-		return err
-	}
-	spans, err := p.Cluster.Spans(ctx, ends)
+	spans, err := p.Cluster.Whole(ctx, p.Topic)
 	if err != nil {
 		return err
 	}
@@ -63,6 +60,9 @@ func (p *Pass) Load(ctx context.Context) (err error) {
 	}
 	return nil
 }
+
+// Open reports whether an entry was open at the last Load.
+func (p *Pass) Open(e *Entry) bool { return !p.resolved.has(e.Record) }
 
 // Chosen returns how many entries the pass has committed an outcome for.
 func (p *Pass) Chosen() (n int64) {
@@ -86,7 +86,7 @@ func (c *chooser) choose(ctx context.Context, r *kgo.Record) (*Entry, error) {
 	if c.Limit > 0 && c.chosen >= c.Limit {
 		return nil, io.EOF
 	}
-	if c.resolved.has(r) {
+	if c.resolved.has(r) && !c.Resolved {
 		return nil, nil //nolint:nilnil // see above
 	}
 	e, err := c.parse(r)
@@ -122,6 +122,7 @@ type Act func(context.Context, *offsets.Txn, *Entry) (Outcome, error)
 // Resolve acts on the chosen entries, and commits each one's resolution
 // together with what act wrote for it.
 func (p *Pass) Resolve(ctx context.Context, turn *offsets.Turn, act Act) error {
+	p.Resolved = false
 	reader, err := p.Cluster.Read(p.spans, false)
 	if err != nil {
 		return err
@@ -139,7 +140,7 @@ type resolver struct {
 	act    Act
 	reader *offsets.Reader
 	// These two are of the open transaction.
-	runs   []*Resolution
+	runs   []Resolution
 	counts map[Outcome]int64
 }
 
@@ -148,26 +149,22 @@ func (r *resolver) Handle(ctx context.Context, t *offsets.Txn, record *kgo.Recor
 	if e == nil {
 		return err
 	}
-	id, partition, offset := string(e.id), record.Partition, record.Offset
-	outcome, err := r.act(ctx, t, e)
-	if err != nil {
+	// The record is not ours to read once act has produced it.
+	id, one := string(e.id), Resolution{Cleaned: e.Cleaned, Partition: record.Partition, From: record.Offset}
+	if one.Outcome, err = r.act(ctx, t, e); err != nil {
 		return err
 	}
 	r.chosen++
-	r.counts[outcome]++
-	if !outcome.resolves() {
+	r.counts[one.Outcome]++
+	if !one.Outcome.resolves() {
 		return nil
 	}
-	if n := len(r.runs); n > 0 {
-		if run := r.runs[n-1]; run.Outcome == outcome && run.Partition == partition && run.end() == offset && len(run.IDs) < maxRun {
-			run.IDs = append(run.IDs, id)
-			return nil
-		}
+	if n := len(r.runs); n == 0 || !r.runs[n-1].extends(&one) {
+		one.Version, one.Time, one.Ruleset, one.Reason, one.TopicID = resolutionVersion, time.Now().UTC(), r.Ruleset, r.Reason, r.topicID
+		r.runs = append(r.runs, one)
 	}
-	r.runs = append(r.runs, &Resolution{
-		Version: resolutionVersion, Outcome: outcome, Time: time.Now().UTC(), Ruleset: r.Ruleset, Reason: r.Reason,
-		TopicID: r.topicID, Partition: partition, From: offset, IDs: []string{id},
-	})
+	run := &r.runs[len(r.runs)-1]
+	run.IDs = append(run.IDs, id)
 	return nil
 }
 
@@ -177,11 +174,7 @@ func (r *resolver) Seal(t *offsets.Txn) error {
 			return err
 		}
 	}
-	spans, counts, left := maps.Clone(r.spans), r.counts, r.reader.Left()
-	for p, span := range spans {
-		span.Position = r.reader.Position(p)
-		spans[p] = span
-	}
+	spans, counts, left := r.reader.Rest(), r.counts, r.reader.Left()
 	r.runs, r.counts = nil, map[Outcome]int64{}
 	t.OnCommit(func() {
 		r.spans = spans

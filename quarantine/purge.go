@@ -62,7 +62,7 @@ func (p *Pass) erase(ctx context.Context) error {
 
 func (p *Pass) forget(ctx context.Context, turn *offsets.Turn, before time.Time) error {
 	var keys []string
-	err := p.History(ctx, func(r *Resolution) error {
+	_, err := p.History(ctx, 0, func(r *Resolution) error {
 		erased := r.TopicID != p.topicID || r.end() <= p.spans[offsets.Partition{Topic: p.Topic, Number: r.Partition}].End
 		if erased && r.Time.Before(before) {
 			keys = append(keys, r.key())

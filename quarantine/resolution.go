@@ -40,6 +40,8 @@ type Resolution struct {
 	Time    time.Time `json:"time"`
 	Ruleset string    `json:"ruleset"`
 	Reason  string    `json:"reason,omitempty"`
+	// Cleaned is as in the entries' envelopes.
+	Cleaned bool `json:"cleaned,omitempty"`
 	// TopicID keeps it from applying to a new topic of the same name.
 	TopicID   string `json:"topic_id"`
 	Partition int32  `json:"partition"`
@@ -49,6 +51,12 @@ type Resolution struct {
 }
 
 func (r *Resolution) key() string { return fmt.Sprintf("%s/%d/%d", r.TopicID, r.Partition, r.From) }
+
+// extends reports whether next, of one entry, can be joined to the end of r.
+func (r *Resolution) extends(next *Resolution) bool {
+	return r.Outcome == next.Outcome && r.Cleaned == next.Cleaned && r.Partition == next.Partition &&
+		r.end() == next.From && len(r.IDs) < maxRun
+}
 
 func (r *Resolution) end() int64 { return r.From + int64(len(r.IDs)) }
 
@@ -60,27 +68,19 @@ type Store struct {
 	Topic, Resolutions string
 }
 
-// History calls visit with each resolution, oldest first.
-func (s Store) History(ctx context.Context, visit func(*Resolution) error) error {
-	return s.Cluster.Scan(ctx, s.Resolutions, func(r *kgo.Record) error {
-		resolution, err := s.decode(r)
-		if resolution == nil {
-			return err
+// History calls visit with each resolution from an offset of their topic on,
+// oldest first, and returns the offset at which it stopped.
+func (s Store) History(ctx context.Context, from int64, visit func(*Resolution) error) (int64, error) {
+	return s.Cluster.ScanLog(ctx, s.Resolutions, from, func(r *kgo.Record) error {
+		if r.Value == nil { // only resolutions of erased entries are deleted
+			return nil
 		}
-		return visit(resolution)
+		resolution, err := offsets.Decode[Resolution](r.Value, resolutionVersion)
+		if err != nil {
+			return fmt.Errorf("topic %s, offset %d: %w", s.Resolutions, r.Offset, err)
+		}
+		return visit(&resolution)
 	})
-}
-
-// decode returns nil for a tombstone. Only resolutions of deleted entries get one.
-func (s Store) decode(r *kgo.Record) (*Resolution, error) {
-	if r.Value == nil {
-		return nil, nil //nolint:nilnil // see above
-	}
-	resolution, err := offsets.Decode[Resolution](r.Value, resolutionVersion)
-	if err != nil {
-		return nil, fmt.Errorf("topic %s, offset %d: %w", s.Resolutions, r.Offset, err)
-	}
-	return &resolution, nil
 }
 
 // places is a set of offsets of the quarantine topic, at a bit each.
@@ -113,10 +113,11 @@ func (s Store) resolved(ctx context.Context) (string, places, error) {
 		}
 	}
 	id, resolved := topics[s.Topic].ID, places{}
-	return id, resolved, s.History(ctx, func(r *Resolution) error {
+	_, err = s.History(ctx, 0, func(r *Resolution) error {
 		if r.TopicID == id {
 			resolved.add(r)
 		}
 		return nil
 	})
+	return id, resolved, err
 }

@@ -66,7 +66,7 @@ func (b *batch) Handle(ctx context.Context, t *offsets.Txn, record *kgo.Record) 
 	}
 	source := sourceOf(record)
 	tally := b.tallyOf(source.Partition)
-	b.router.take(record, source, record.Timestamp)
+	b.router.take(record, source, record.Timestamp, false)
 	v, err := b.router.decide(ctx, b.open.now)
 	if err != nil {
 		return err
@@ -89,7 +89,7 @@ func (b *batch) Handle(ctx context.Context, t *offsets.Txn, record *kgo.Record) 
 			b.open.dropRuns++
 		}
 	default:
-		b.router.toQuarantine(t, record, v, b.open.now, false)
+		b.router.toQuarantine(t, record, v, b.open.now)
 	}
 	return nil
 }
@@ -158,9 +158,9 @@ func (r *runner) count(report *rules.Report, took time.Duration) {
 }
 
 func totalsOf(report *rules.Report) offsets.Totals {
-	totals := offsets.Totals{Silver: report.Silver, Quarantined: report.Quarantined, Dropped: report.Dropped, Rules: map[string][5]int64{}}
+	totals := offsets.Totals{Silver: report.Silver, Quarantined: report.Quarantined, Dropped: report.Dropped, Rules: map[string]offsets.Outcomes{}}
 	for _, c := range report.Rules {
-		totals.Rules[c.Name] = [5]int64{c.Pass, c.Fail, c.Null, c.Error, c.Skipped}
+		totals.Rules[c.Name] = offsets.Outcomes{Action: c.Action.String(), Pass: c.Pass, Fail: c.Fail, Null: c.Null, Error: c.Error, Skipped: c.Skipped}
 	}
 	return totals
 }

@@ -41,7 +41,7 @@ func (g *Gate) MergedColumns(ctx context.Context) ([]schemas.Field, error) {
 		return nil, err
 	}
 	var columns []schemas.Field
-	err := g.cluster.Scan(ctx, g.names.Columns, func(r *kgo.Record) error {
+	_, err := g.cluster.ScanLog(ctx, g.names.Columns, 0, func(r *kgo.Record) error {
 		p, err := offsets.Decode[proposal](r.Value, proposalVersion)
 		var t *schemas.Type
 		if err == nil {
@@ -69,11 +69,11 @@ func (r *router) loadColumns(ctx context.Context) error {
 }
 
 func (r *router) adopt(merged []schemas.Field) {
-	r.merged, r.ruleset = merged, r.base
-	if len(merged) > 0 {
-		r.ruleset = r.base.WithColumns(merged)
-	}
+	r.merged, r.ruleset = merged, r.base.WithColumns(merged)
 	r.judge = r.ruleset.NewJudge(r.options)
+	if r.bare != nil {
+		r.bareJudge = r.bare.WithColumns(merged).NewJudge(r.options)
+	}
 }
 
 func (r *router) propose(ctx context.Context, turn *offsets.Turn, columns []schemas.Field) error {

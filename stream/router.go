@@ -2,8 +2,6 @@ package stream
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -17,14 +15,18 @@ import (
 // router judges a record and writes it where it belongs. The gate, replay and
 // repair all go through it, so a record is treated alike however it arrives.
 type router struct {
-	gate     *Gate
-	base     *rules.Ruleset // without merged columns
-	ruleset  *rules.Ruleset
-	options  rules.Options
-	judge    *rules.Judge
-	silver   target
-	rejects  target // the quarantine
-	refusals *refusals
+	gate    *Gate
+	base    *rules.Ruleset // without merged columns
+	ruleset *rules.Ruleset
+	options rules.Options
+	judge   *rules.Judge
+	// bare is base without its cleaning, for rows that have been in silver, and
+	// bareJudge is its judge. The gate itself has neither.
+	bare      *rules.Ruleset
+	bareJudge *rules.Judge
+	silver    target
+	rejects   target // the quarantine
+	refusals  *refusals
 	// patience bounds a wait for the registry. Zero is for ever.
 	patience time.Duration
 	// preview makes a router that changes nothing, in Kafka or the registry.
@@ -32,6 +34,7 @@ type router struct {
 	merged  []schemas.Field
 
 	in       rules.Record // the record in hand, as it was in bronze
+	cleaned  bool         // or rather as it was in silver
 	warnings []byte
 	arena    arena
 }
@@ -43,9 +46,9 @@ type refusals struct {
 }
 
 // newRouter returns a router for one turn. Without refusals it only previews.
-func (g *Gate) newRouter(ctx context.Context, p *plan, ruleset *rules.Ruleset, refused *refusals) (*router, error) {
+func (g *Gate) newRouter(ctx context.Context, p *plan, ruleset, bare *rules.Ruleset, refused *refusals) (*router, error) {
 	r := &router{
-		gate: g, base: ruleset, options: rules.Options{Schemas: p.resolver}, refusals: refused, patience: patience,
+		gate: g, base: ruleset, bare: bare, options: rules.Options{Schemas: p.resolver}, refusals: refused, patience: patience,
 		silver: g.newTarget(g.spec.Silver), rejects: g.newTarget(g.spec.Quarantine),
 	}
 	if refused == nil {
@@ -58,8 +61,9 @@ func (g *Gate) newRouter(ctx context.Context, p *plan, ruleset *rules.Ruleset, r
 
 // take makes a record the one in hand. Its origin comes as data, since for a
 // replay it is not where the record was just read from.
-func (r *router) take(record *kgo.Record, source offsets.Source, timestamp time.Time) *rules.Record {
+func (r *router) take(record *kgo.Record, source offsets.Source, timestamp time.Time, cleaned bool) *rules.Record {
 	fill(&r.in, record, source, timestamp)
+	r.cleaned = cleaned
 	return &r.in
 }
 
@@ -80,14 +84,16 @@ func sourceOf(record *kgo.Record) offsets.Source {
 	return offsets.Source{Partition: offsets.Partition{Topic: record.Topic, Number: record.Partition}, Offset: record.Offset}
 }
 
-func (r *router) source() offsets.Source {
-	return offsets.Source{Partition: offsets.Partition{Topic: r.in.Topic, Number: r.in.Partition}, Offset: r.in.Offset}
+func sourceIn(in *rules.Record) offsets.Source {
+	return offsets.Source{Partition: offsets.Partition{Topic: in.Topic, Number: in.Partition}, Offset: in.Offset}
 }
+
+func (r *router) source() offsets.Source { return sourceIn(&r.in) }
 
 // decide returns the verdict on the record in hand. An error is never the
 // record's fault, and is for drive to deal with.
 func (r *router) decide(ctx context.Context, now time.Time) (*rules.Verdict, error) {
-	v, err := r.judge.Judge(ctx, &r.in, now)
+	v, err := r.judged(ctx, now)
 	if err != nil || v.Route != rules.RouteSilver {
 		return v, err
 	}
@@ -102,11 +108,18 @@ func (r *router) decide(ctx context.Context, now time.Time) (*rules.Verdict, err
 	case len(v.NewColumns) == 0:
 	case r.preview:
 		r.adopt(append(r.merged, v.NewColumns...))
-		return r.judge.Judge(ctx, &r.in, now)
+		return r.judged(ctx, now)
 	default:
 		return nil, &newColumnsError{v.NewColumns}
 	}
 	return v, nil
+}
+
+func (r *router) judged(ctx context.Context, now time.Time) (*rules.Verdict, error) {
+	if r.cleaned {
+		return r.bareJudge.Judge(ctx, &r.in, now)
+	}
+	return r.judge.Judge(ctx, &r.in, now)
 }
 
 // toSilver writes the record in hand, in the memory of the record that it was
@@ -131,10 +144,10 @@ func (r *router) toSilver(t *offsets.Txn, record *kgo.Record, v *rules.Verdict, 
 
 // toQuarantine writes the record in hand as it arrived. It is stamped with the
 // present, or retention could delete an old record at once.
-func (r *router) toQuarantine(t *offsets.Txn, record *kgo.Record, v *rules.Verdict, now time.Time, cleaned bool) {
+func (r *router) toQuarantine(t *offsets.Txn, record *kgo.Record, v *rules.Verdict, now time.Time) {
 	envelope := quarantine.Envelope{
 		Gate: r.gate.spec.Name, Ruleset: r.ruleset.Hash(), Timestamp: r.in.Timestamp.UnixMilli(),
-		Cleaned: cleaned, Violations: violationsOf(v),
+		Cleaned: r.cleaned, Violations: violationsOf(v),
 	}
 	record.Topic, record.Partition = r.rejects.name, r.rejects.partition(&r.in)
 	record.Timestamp, record.Headers = now, append(r.headers(1), envelope.Header())
@@ -160,78 +173,4 @@ func (r *router) headers(more int) []kgo.RecordHeader {
 		headers = append(headers, kgo.RecordHeader(h))
 	}
 	return append(headers, kgo.RecordHeader{Key: quarantine.SourceHeader, Value: r.arena.source(r.refusals.last)})
-}
-
-// errCut ends a transaction early, and nothing else.
-var errCut = errors.New("the transaction is full")
-
-// drive calls pump until it is done, dealing with what interrupts it.
-func (r *router) drive(ctx context.Context, turn *offsets.Turn, pump func() error) error {
-	var outage outage
-	for {
-		err := pump()
-		proposal, proposed := errors.AsType[*newColumnsError](err)
-		refused, wasRefused := errors.AsType[*offsets.RefusedError](err)
-		switch {
-		case errors.Is(err, errCut):
-			err = nil
-		case proposed:
-			err = r.propose(ctx, turn, proposal.columns)
-		case errors.Is(err, schemas.ErrRegistryUnavailable):
-			err = outage.wait(ctx, r, err)
-		case errors.Is(err, schemas.ErrRegistryDenied):
-			return offsets.Permanent(err)
-		case wasRefused:
-			return r.refused(turn, refused)
-		default:
-			return err
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-func (r *router) refused(turn *offsets.Turn, refused *offsets.RefusedError) error {
-	source := r.refusals.last
-	switch {
-	case refused.Topic == r.silver.name && r.refusals.reasons[source] == "":
-		// Only the latest matter: a record is past once it has been quarantined.
-		if len(r.refusals.reasons) > 1000 || r.refusals.reasons == nil {
-			r.refusals.reasons = map[offsets.Source]string{}
-		}
-		r.refusals.reasons[source] = refused.Error()
-		return offsets.ErrAgain
-	case refused.Topic == r.rejects.name && turn.Squeeze():
-		return offsets.ErrAgain
-	default:
-		return offsets.Permanent(fmt.Errorf("stopped before %s, which is not lost: %w; if it is too large, raise that topic's max.message.bytes", source, refused))
-	}
-}
-
-// outage paces the attempts at one record while the registry is away.
-type outage struct {
-	at    offsets.Source
-	since time.Time
-}
-
-func (o *outage) wait(ctx context.Context, r *router, cause error) error {
-	if o.at != r.source() {
-		*o = outage{r.source(), time.Now()}
-	}
-	waited := time.Since(o.since)
-	if r.patience > 0 && waited > r.patience {
-		return offsets.Permanent(cause)
-	}
-	r.gate.log.Warn("paused until the schema registry answers", "cause", cause)
-	return sleep(ctx, min(waited+200*time.Millisecond, 5*time.Second))
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -230,7 +230,7 @@ func (r *runner) gatePartitions(ctx context.Context, turn *offsets.Turn, ledger 
 		}
 		spans[p] = span
 	}
-	router, err := r.newRouter(ctx, r.plan, r.plan.ruleset, &r.refusals)
+	router, err := r.newRouter(ctx, r.plan, r.plan.ruleset, nil, &r.refusals)
 	if err != nil {
 		return err
 	}

@@ -32,12 +32,9 @@ type rowKey struct {
 
 // silverRows finds what silver holds now.
 func (g *Gate) silverRows(ctx context.Context) (*rows, error) {
-	ends, err := g.cluster.Ends(ctx, g.spec.Silver)
-	if err != nil {
-		return nil, err
-	}
-	r := new(rows)
-	if r.spans, err = g.cluster.Spans(ctx, ends); err != nil || !g.topic(g.spec.Silver).Compacted() {
+	spans, err := g.cluster.Whole(ctx, g.spec.Silver)
+	r := &rows{spans: spans}
+	if err != nil || !g.topic(g.spec.Silver).Compacted() {
 		return r, err
 	}
 	r.last = map[rowKey]int64{}
@@ -66,5 +63,5 @@ func (r *router) takeRow(record *kgo.Record) *rules.Record {
 	if !ok {
 		source = sourceOf(record)
 	}
-	return r.take(record, source, record.Timestamp)
+	return r.take(record, source, record.Timestamp, true)
 }

@@ -56,7 +56,7 @@ func (g *Gate) violatingRows(ctx context.Context, p *plan, names []string) (coun
 	if err != nil {
 		return 0, nil, err
 	}
-	router, err := g.newRouter(ctx, p, ruleset, nil)
+	router, err := g.newRouter(ctx, p, ruleset, ruleset, nil)
 	if err != nil {
 		return 0, nil, err
 	}
@@ -69,7 +69,8 @@ func (g *Gate) violatingRows(ctx context.Context, p *plan, names []string) (coun
 		if !table.has(record) {
 			return nil
 		}
-		v, err := router.judge.Judge(ctx, router.takeRow(record), now)
+		router.takeRow(record)
+		v, err := router.judged(ctx, now)
 		if err != nil {
 			return err
 		}

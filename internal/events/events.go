@@ -100,9 +100,10 @@ func Decode(r *kgo.Record) (Event, error) {
 	return e, err
 }
 
-// Scan calls visit with each event that the topic still holds, oldest first.
-func Scan(ctx context.Context, c *offsets.Cluster, topic string, visit func(*Event) error) error {
-	return c.Scan(ctx, topic, func(r *kgo.Record) error {
+// Scan calls visit with each event from an offset on, oldest first, and returns
+// the offset at which it stopped.
+func Scan(ctx context.Context, c *offsets.Cluster, topic string, from int64, visit func(*Event) error) (int64, error) {
+	return c.ScanLog(ctx, topic, from, func(r *kgo.Record) error {
 		e, err := Decode(r)
 		if err != nil {
 			return err

@@ -1,0 +1,85 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/assay/assay/offsets"
+	"github.com/assay/assay/schemas"
+)
+
+// errCut ends a transaction early, and nothing else.
+var errCut = errors.New("the transaction is full")
+
+// drive calls pump until it is done, dealing with what interrupts it.
+func (r *router) drive(ctx context.Context, turn *offsets.Turn, pump func() error) error {
+	var outage outage
+	for {
+		err := pump()
+		proposal, proposed := errors.AsType[*newColumnsError](err)
+		refused, wasRefused := errors.AsType[*offsets.RefusedError](err)
+		switch {
+		case errors.Is(err, errCut):
+			err = nil
+		case proposed:
+			err = r.propose(ctx, turn, proposal.columns)
+		case errors.Is(err, schemas.ErrRegistryUnavailable):
+			err = outage.wait(ctx, r, err)
+		case errors.Is(err, schemas.ErrRegistryDenied):
+			return offsets.Permanent(err)
+		case wasRefused:
+			return r.refused(turn, refused)
+		default:
+			return err
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (r *router) refused(turn *offsets.Turn, refused *offsets.RefusedError) error {
+	source := r.refusals.last
+	switch {
+	case refused.Topic == r.silver.name && r.refusals.reasons[source] == "":
+		// Only the latest matter: a record is past once it has been quarantined.
+		if len(r.refusals.reasons) > 1000 || r.refusals.reasons == nil {
+			r.refusals.reasons = map[offsets.Source]string{}
+		}
+		r.refusals.reasons[source] = refused.Error()
+		return offsets.ErrAgain
+	case refused.Topic == r.rejects.name && turn.Squeeze():
+		return offsets.ErrAgain
+	default:
+		return offsets.Permanent(fmt.Errorf("stopped before %s, which is not lost: %w; if it is too large, raise that topic's max.message.bytes", source, refused))
+	}
+}
+
+// outage paces the attempts at one record while the registry is away.
+type outage struct {
+	at    offsets.Source
+	since time.Time
+}
+
+func (o *outage) wait(ctx context.Context, r *router, cause error) error {
+	if o.at != r.source() {
+		*o = outage{r.source(), time.Now()}
+	}
+	waited := time.Since(o.since)
+	if r.patience > 0 && waited > r.patience {
+		return offsets.Permanent(cause)
+	}
+	r.gate.log.Warn("paused until the schema registry answers", "cause", cause)
+	return sleep(ctx, min(waited+200*time.Millisecond, 5*time.Second))
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
+}

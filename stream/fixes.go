@@ -1,0 +1,114 @@
+package stream
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/assay/assay/internal/corrections"
+	"github.com/assay/assay/quarantine"
+	"github.com/assay/assay/rules"
+)
+
+// Fixes change records before they are judged: first Merge, then Set, then Remove.
+type Fixes struct {
+	// Set holds assignments, each `column=SQL`.
+	Set    []string
+	Remove []string
+	// Merge is a file of corrections, matched to records by the On columns. With
+	// no On it is an edited export, matched by id. Only matched records are chosen.
+	Merge string
+	On    []string
+}
+
+func (f Fixes) any() bool { return len(f.Set)+len(f.Remove) > 0 || f.Merge != "" }
+
+// apply returns the ruleset with Set and Remove before its cleaning.
+func (f Fixes) apply(ruleset *rules.Ruleset) (*rules.Ruleset, error) {
+	var steps []rules.Step
+	for _, assignment := range f.Set {
+		column, value, ok := strings.Cut(assignment, "=")
+		if column = strings.TrimSpace(column); !ok || column == "" || strings.TrimSpace(value) == "" {
+			return nil, blame(ErrUsage, fmt.Errorf(`--set %q: expected column=SQL, such as --set "currency='EUR'"`, assignment))
+		}
+		steps = append(steps, rules.Step{Column: column, SQL: value})
+	}
+	if len(f.Remove) > 0 {
+		steps = append(steps, rules.Step{Remove: f.Remove})
+	}
+	if len(steps) == 0 {
+		return ruleset, nil
+	}
+	fixed, problems := ruleset.WithFixes(steps)
+	var errs []error
+	for _, p := range problems {
+		flag := "--remove"
+		if p.Index < len(f.Set) {
+			flag = fmt.Sprintf("--set %q", f.Set[p.Index])
+		}
+		errs = append(errs, fmt.Errorf("%s: %s", flag, p.Message))
+	}
+	if len(errs) > 0 {
+		return nil, blame(ErrUsage, errors.Join(errs...))
+	}
+	return fixed, nil
+}
+
+// corrections loads the Merge file. It returns nil for none.
+func (f Fixes) corrections(ctx context.Context, p *plan) (set *corrections.Set, err error) {
+	switch {
+	case f.Merge != "":
+		judge := p.ruleset.NewJudge(rules.Options{Schemas: p.resolver})
+		set, err = corrections.Load(ctx, f.Merge, f.On, p.spec.Spec, p.ruleset.Columns(), judge)
+	case len(f.On) > 0:
+		err = errors.New("--on needs --merge")
+	}
+	if err != nil {
+		err = blame(ErrUsage, err)
+	}
+	return set, err
+}
+
+// maxPreviews is how many records a dry run shows in full.
+const maxPreviews = 5
+
+// Preview is what a dry run would do with one record.
+type Preview struct {
+	ID      string          `json:"id"`
+	Outcome string          `json:"outcome"`
+	Before  json.RawMessage `json:"before"`
+	// After is what silver would get, if it would get anything.
+	After      json.RawMessage        `json:"after,omitempty"`
+	Violations []quarantine.Violation `json:"violations,omitempty"`
+}
+
+// previews keeps the first few records of a dry run, and the first of each outcome.
+type previews struct {
+	viewer *viewer
+	seen   map[string]bool
+	list   []Preview
+}
+
+func (p *previews) add(ctx context.Context, outcome string, before []byte, in rules.Record, v *rules.Verdict) {
+	if len(p.list) >= maxPreviews && p.seen[outcome] {
+		return
+	}
+	p.seen[outcome] = true
+	preview := Preview{ID: sourceIn(&in).String(), Outcome: outcome}
+	in.Value = before
+	preview.Before, _ = p.viewer.value(ctx, &in)
+	if v != nil {
+		preview.Violations = violationsOf(v)
+		if v.Route == rules.RouteSilver {
+			in.Value = v.Value
+			preview.After, _ = p.viewer.value(ctx, &in)
+		}
+	}
+	p.list = append(p.list, preview)
+}
+
+func (p *plan) newPreviews() *previews {
+	return &previews{viewer: p.newViewer(false), seen: map[string]bool{}}
+}

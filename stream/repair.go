@@ -1,0 +1,253 @@
+package stream
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/assay/assay/internal/corrections"
+	"github.com/assay/assay/internal/events"
+	"github.com/assay/assay/offsets"
+	"github.com/assay/assay/rules"
+)
+
+// RepairOptions say what [Gate.Repair] does: one of Fixes, Delete and Violations.
+type RepairOptions struct {
+	// Where is an SQL predicate that chooses rows.
+	Where string
+	Fixes
+	// Delete writes a tombstone for each chosen row.
+	Delete bool
+	// Violations moves the chosen rows that today's rules would keep from silver
+	// to the quarantine.
+	Violations bool
+	// DryRun writes nothing, and fills in the result's Previews.
+	DryRun bool
+}
+
+// RepairResult counts what a repair committed. Selected is the sum of the rest.
+type RepairResult struct {
+	Gate        string `json:"gate"`
+	Selected    int64  `json:"selected"`
+	Updated     int64  `json:"updated"`
+	Deleted     int64  `json:"deleted"`
+	Quarantined int64  `json:"quarantined"`
+	Unchanged   int64  `json:"unchanged"`
+	// Refused rows would break a rule once fixed, and are left as they were.
+	Refused  int64     `json:"refused"`
+	Previews []Preview `json:"previews,omitempty"`
+}
+
+// What a repair does with a chosen row.
+const (
+	rowUpdated     = "updated"
+	rowDeleted     = "deleted"
+	rowQuarantined = "quarantined"
+	rowUnchanged   = "unchanged"
+	rowRefused     = "refused"
+)
+
+// repair is one run of [Gate.Repair].
+type repair struct {
+	*Gate
+	o             RepairOptions
+	plan          *plan
+	ruleset, bare *rules.Ruleset
+	where         *rules.Filter
+	corrections   *corrections.Set
+	refusals      refusals
+	// left is what remains of silver as it was at the start. It keeps a later
+	// turn from fixing a row twice.
+	left   map[offsets.Partition]offsets.Span
+	counts map[string]int64
+
+	// These are of one turn, and the last two of its open transaction.
+	router *router
+	rows   *rows
+	reader *offsets.Reader
+	now    time.Time
+	open   map[string]int64
+}
+
+// Repair changes the rows of a compacted silver topic in place, under the hold.
+// The result counts what was committed even if there is an error.
+func (g *Gate) Repair(ctx context.Context, o RepairOptions) (*RepairResult, error) {
+	r, err := g.newRepair(ctx, o)
+	if err != nil {
+		return nil, err
+	}
+	result := &RepairResult{Gate: g.spec.Name}
+	if o.DryRun {
+		result.Previews, err = r.preview(ctx)
+	} else {
+		err = g.command(ctx, "repair", true, r.turn)
+	}
+	for _, n := range r.counts {
+		result.Selected += n
+	}
+	result.Updated, result.Deleted, result.Quarantined = r.counts[rowUpdated], r.counts[rowDeleted], r.counts[rowQuarantined]
+	result.Unchanged, result.Refused = r.counts[rowUnchanged], r.counts[rowRefused]
+	return result, err
+}
+
+func (o RepairOptions) check() error {
+	fixes := o.any()
+	switch {
+	case fixes && (o.Delete || o.Violations), o.Delete && o.Violations, !fixes && !o.Delete && !o.Violations:
+		return errors.New("a repair does one of three things: give --set, --remove or --merge; or --delete; or --violations")
+	case o.Where == "" && o.Merge == "" && !o.Violations:
+		return errors.New("choose the rows with --where; `--where true` chooses all")
+	}
+	return nil
+}
+
+func (g *Gate) newRepair(ctx context.Context, o RepairOptions) (r *repair, err error) {
+	if err := o.check(); err != nil {
+		return nil, blame(ErrUsage, err)
+	}
+	r = &repair{Gate: g, o: o, counts: map[string]int64{}}
+	if r.plan, err = newPlan(ctx, g.cfg, g.spec, nil); err != nil {
+		return nil, err
+	}
+	// A silver that other producers filled can be repaired before the gate's first run.
+	if topics, err := g.cluster.Describe(ctx, g.spec.Silver); err != nil {
+		return nil, err
+	} else if silver, ok := topics[g.spec.Silver]; !ok {
+		return nil, fmt.Errorf("topic %s does not exist", g.spec.Silver)
+	} else if !silver.Compacted() {
+		return nil, fmt.Errorf("%s is not compacted, so a corrected record would stand beside the wrong one and not replace it\n"+
+			"instead, mend the rules or add a `clean:` step, point `silver:` at a new topic, and fill it with `assay offsets reset --to earliest --execute`", silver.Name)
+	}
+	if _, err := g.ensureTopics(ctx); err != nil {
+		return nil, err
+	}
+	if r.ruleset, r.bare, err = r.plan.withFixes(ctx, o.Fixes); err != nil {
+		return nil, err
+	}
+	if r.where, err = r.plan.filter(o.Where); err != nil {
+		return nil, err
+	}
+	r.corrections, err = o.corrections(ctx, r.plan)
+	return r, err
+}
+
+func (r *repair) prepare(ctx context.Context, refused *refusals) (err error) {
+	if r.router, err = r.newRouter(ctx, r.plan, r.ruleset, r.bare, refused); err != nil {
+		return err
+	}
+	if r.rows, err = r.silverRows(ctx); err != nil {
+		return err
+	}
+	if r.left == nil {
+		r.left = r.rows.spans
+	}
+	r.now, r.open = time.Now(), map[string]int64{}
+	return nil
+}
+
+func (r *repair) turn(ctx context.Context, turn *offsets.Turn, _ *offsets.Resumed) (err error) {
+	if err := r.prepare(ctx, &r.refusals); err != nil {
+		return err
+	}
+	if r.reader, err = r.cluster.Read(r.left, false); err != nil {
+		return err
+	}
+	defer r.reader.Close()
+	return r.router.drive(ctx, turn, func() error { return turn.Pump(ctx, r.reader, r) })
+}
+
+// judge returns what to do with a record of silver, or "" if it is not chosen.
+func (r *repair) judge(ctx context.Context, record *kgo.Record) (string, *rules.Verdict, error) {
+	if !r.rows.has(record) {
+		return "", nil, nil
+	}
+	in := r.router.takeRow(record)
+	if r.where != nil {
+		if ok, err := r.where.Match(ctx, in, r.now); !ok || err != nil {
+			return "", nil, err
+		}
+	}
+	if r.corrections != nil && !r.corrections.Apply(ctx, r.router.source(), in) {
+		return "", nil, nil
+	}
+	if r.o.Delete {
+		return rowDeleted, nil, nil
+	}
+	v, err := r.router.decide(ctx, r.now)
+	switch {
+	case err != nil, r.o.Violations && (v.Route == rules.RouteSilver || v.Builtin() == "_produce"):
+		return "", nil, err
+	case r.o.Violations:
+		return rowQuarantined, v, nil
+	case v.Route != rules.RouteSilver:
+		return rowRefused, v, nil
+	case bytes.Equal(v.Value, record.Value):
+		return rowUnchanged, v, nil
+	default:
+		return rowUpdated, v, nil
+	}
+}
+
+func (r *repair) Handle(ctx context.Context, t *offsets.Txn, record *kgo.Record) error {
+	outcome, v, err := r.judge(ctx, record)
+	if outcome == "" {
+		return err
+	}
+	r.open[outcome]++
+	mark := func(how string) kgo.RecordHeader { return kgo.RecordHeader{Key: repairedHeader, Value: []byte(how)} }
+	// A tombstone has no source, so that it supersedes by its time.
+	tombstone := func(how string) {
+		r.refusals.last = r.router.source()
+		t.Produce(&kgo.Record{
+			Topic: record.Topic, Partition: record.Partition, Key: bytes.Clone(record.Key), Headers: []kgo.RecordHeader{mark(how)},
+		})
+	}
+	switch outcome {
+	case rowUpdated:
+		r.router.toSilver(t, record, v, record.Partition, mark(repairUpdate))
+	case rowDeleted:
+		tombstone(repairDelete)
+	case rowQuarantined:
+		tombstone(repairMove)
+		r.router.toQuarantine(t, record, v, r.now)
+	}
+	return nil
+}
+
+func (r *repair) Seal(t *offsets.Txn) error {
+	left, counts := r.reader.Rest(), r.open
+	r.now, r.open = time.Now(), map[string]int64{}
+	t.OnCommit(func() {
+		r.left = left
+		for outcome, n := range counts {
+			r.counts[outcome] += n
+		}
+	})
+	if counts[rowUpdated]+counts[rowDeleted]+counts[rowQuarantined] == 0 {
+		return nil
+	}
+	event := r.event(events.Repair, r.plan.ruleset.Hash())
+	event.Outcomes = maps.Clone(counts)
+	return r.publish(t, event)
+}
+
+func (r *repair) preview(ctx context.Context) ([]Preview, error) {
+	if err := r.prepare(ctx, nil); err != nil {
+		return nil, err
+	}
+	shown := r.plan.newPreviews()
+	err := r.cluster.ScanSpans(ctx, r.left, func(record *kgo.Record) error {
+		outcome, v, err := r.judge(ctx, record)
+		if outcome != "" {
+			r.counts[outcome]++
+			shown.add(ctx, outcome, record.Value, r.router.in, v)
+		}
+		return err
+	})
+	return shown.list, err
+}

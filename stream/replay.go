@@ -1,0 +1,252 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/time/rate"
+
+	"github.com/assay/assay/internal/corrections"
+	"github.com/assay/assay/internal/events"
+	"github.com/assay/assay/offsets"
+	"github.com/assay/assay/quarantine"
+	"github.com/assay/assay/rules"
+)
+
+// ReplayOptions say what [Gate.Replay] judges again, and how.
+type ReplayOptions struct {
+	Selection
+	Fixes
+	Reason string
+	// DryRun writes nothing, and fills in the result's Previews.
+	DryRun bool
+	// Rate, if above zero, is the most entries a second.
+	Rate float64
+	// Force delivers entries that silver has, or may have had, something newer for.
+	Force bool
+	// OtherRules allows a ruleset that is not the one the gate last ran.
+	OtherRules bool
+	// Progress, if set, is told how many of the topic's offsets are passed.
+	Progress func(done, total int64)
+}
+
+// ReplayResult counts what a replay committed. Selected is the sum of the rest.
+type ReplayResult struct {
+	Gate             string `json:"gate"`
+	Selected         int64  `json:"selected"`
+	Silver           int64  `json:"silver"`
+	StillQuarantined int64  `json:"still_quarantined"`
+	Dropped          int64  `json:"dropped"`
+	Superseded       int64  `json:"superseded"`
+	// Unmatched counts the corrections that matched no chosen entry.
+	Unmatched int64     `json:"unmatched,omitempty"`
+	Previews  []Preview `json:"previews,omitempty"`
+}
+
+// replay is one run of [Gate.Replay].
+type replay struct {
+	*Gate
+	o             ReplayOptions
+	plan          *plan
+	ruleset, bare *rules.Ruleset // with the fixes
+	corrections   *corrections.Set
+	pass          *quarantine.Pass
+	limiter       *rate.Limiter
+	refusals      refusals
+
+	// These are of one turn.
+	router *router
+	newer  *newer // nil unless entries can be superseded
+	txn    *offsets.Txn
+	now    time.Time // of txn
+	mark   kgo.RecordHeader
+}
+
+// Replay judges open entries again by today's config, up to the end that it
+// sees at its start. Those that pass reach silver once; those that do not stay
+// open. The result counts what was committed even if there is an error.
+func (g *Gate) Replay(ctx context.Context, o ReplayOptions) (*ReplayResult, error) {
+	r, err := g.newReplay(ctx, o)
+	if err != nil {
+		return nil, err
+	}
+	result := &ReplayResult{Gate: g.spec.Name}
+	if o.DryRun {
+		result.Previews, err = r.preview(ctx)
+	} else {
+		err = g.resolve(ctx, r.pass, events.Replay, r.needsHold(), r.turn)
+	}
+	counts := r.pass.Counts
+	result.Selected, result.Silver, result.Dropped = r.pass.Chosen(), counts[quarantine.Replayed], counts[quarantine.Dropped]
+	result.StillQuarantined, result.Superseded = counts[quarantine.Kept], counts[quarantine.Superseded]
+	if r.corrections != nil && err == nil {
+		result.Unmatched = r.corrections.Unmatched()
+	}
+	return result, err
+}
+
+func (g *Gate) newReplay(ctx context.Context, o ReplayOptions) (r *replay, err error) {
+	if o.Rate < 0 {
+		return nil, blame(ErrUsage, errors.New("the rate must not be negative"))
+	}
+	r = &replay{Gate: g, o: o}
+	if r.plan, err = g.begin(ctx); err != nil {
+		return nil, err
+	}
+	if r.ruleset, r.bare, err = r.plan.withFixes(ctx, o.Fixes); err != nil {
+		return nil, err
+	}
+	if r.corrections, err = o.corrections(ctx, r.plan); err != nil {
+		return nil, err
+	}
+	if r.pass, err = g.newPass(r.plan, o.Selection); err != nil {
+		return nil, err
+	}
+	r.pass.Reason, r.pass.Progress = o.Reason, o.Progress
+	if r.corrections != nil {
+		r.pass.Filter = r.onlyCorrected(r.pass.Filter)
+	}
+	if o.Rate > 0 {
+		r.limiter = rate.NewLimiter(rate.Limit(o.Rate), int(min(o.Rate/50, 1e6))+1)
+	}
+	return r, r.checkRules(ctx)
+}
+
+// withFixes returns the rulesets for records from bronze and for rows from silver.
+func (p *plan) withFixes(ctx context.Context, f Fixes) (ruleset, bare *rules.Ruleset, err error) {
+	if ruleset, err = f.apply(p.ruleset); err != nil {
+		return nil, nil, err
+	}
+	if bare, err = p.forSilver(ctx); err != nil {
+		return nil, nil, err
+	}
+	bare, err = f.apply(bare)
+	return ruleset, bare, err
+}
+
+func (r *replay) onlyCorrected(chosen func(context.Context, *quarantine.Entry) (bool, error)) func(context.Context, *quarantine.Entry) (bool, error) {
+	var in rules.Record
+	return func(ctx context.Context, e *quarantine.Entry) (bool, error) {
+		if ok, err := chosen(ctx, e); !ok || err != nil {
+			return false, err
+		}
+		fill(&in, e.Record, e.Source, e.Timestamp)
+		return r.corrections.Apply(ctx, e.Source, &in), nil
+	}
+}
+
+// checkRules keeps a stale checkout from waving records through.
+func (r *replay) checkRules(ctx context.Context) error {
+	if r.o.OtherRules {
+		return nil
+	}
+	last, err := r.lastRuleset(ctx)
+	if err != nil || last.Hash == "" || last.Hash == r.plan.ruleset.Hash() {
+		return err
+	}
+	differing := strings.Join(differences(last.Digests, r.plan.ruleset.Digests()), ", ")
+	if differing == "" {
+		differing = "the order of the rules, or a setting of the gate"
+	}
+	return blame(ErrUsage, fmt.Errorf("the rules in %s (%s) are not those that gate %s last ran (%s); they differ in: %s\nrun the gate with them first, or give --other-rules",
+		r.cfg.Path, r.plan.ruleset.Hash(), r.spec.Name, last.Hash, differing))
+}
+
+// needsHold reports whether the running gate could change a verdict between
+// our reading of silver and our commit.
+func (r *replay) needsHold() bool {
+	return r.keyed() || slices.ContainsFunc(r.ruleset.Rules(), func(rule rules.Rule) bool { return rule.Unique != nil })
+}
+
+func (r *replay) prepare(ctx context.Context, refused *refusals) (err error) {
+	if r.router, err = r.newRouter(ctx, r.plan, r.ruleset, r.bare, refused); err != nil {
+		return err
+	}
+	if r.keyed() && !r.o.Force {
+		r.newer, err = r.findNewer(ctx, r.pass)
+	}
+	return err
+}
+
+func (r *replay) turn(ctx context.Context, turn *offsets.Turn) error {
+	if err := r.prepare(ctx, &r.refusals); err != nil {
+		return err
+	}
+	return r.router.drive(ctx, turn, func() error { return r.pass.Resolve(ctx, turn, r.act) })
+}
+
+func (r *replay) act(ctx context.Context, t *offsets.Txn, e *quarantine.Entry) (quarantine.Outcome, error) {
+	if t != r.txn {
+		r.txn, r.now = t, time.Now()
+		r.mark = kgo.RecordHeader{Key: replayedHeader, Value: r.now.UTC().AppendFormat(nil, time.RFC3339)}
+	}
+	if err := r.pace(ctx); err != nil {
+		return "", err
+	}
+	outcome, v, err := r.judge(ctx, e)
+	if outcome == quarantine.Replayed {
+		r.router.toSilver(t, e.Record, v, -1, r.mark)
+	}
+	return outcome, err
+}
+
+// pace waits for the rate, but never so long that the transaction times out.
+func (r *replay) pace(ctx context.Context) error {
+	if r.limiter == nil {
+		return nil
+	}
+	for !r.limiter.Allow() {
+		if time.Since(r.now) > time.Second {
+			return errCut
+		}
+		if err := sleep(ctx, 10*time.Millisecond); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *replay) judge(ctx context.Context, e *quarantine.Entry) (quarantine.Outcome, *rules.Verdict, error) {
+	in := r.router.take(e.Record, e.Source, e.Timestamp, e.Cleaned)
+	if r.corrections != nil {
+		r.corrections.Apply(ctx, e.Source, in)
+	}
+	v, err := r.router.decide(ctx, r.now)
+	switch {
+	case err != nil:
+		return "", nil, err
+	case v.Route == rules.RouteDrop:
+		return quarantine.Dropped, v, nil
+	case v.Route != rules.RouteSilver:
+		return quarantine.Kept, v, nil
+	case r.newer != nil && !r.newer.admit(e):
+		return quarantine.Superseded, nil, nil
+	default:
+		return quarantine.Replayed, v, nil
+	}
+}
+
+func (r *replay) preview(ctx context.Context) ([]Preview, error) {
+	if err := r.pass.Load(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.prepare(ctx, nil); err != nil {
+		return nil, err
+	}
+	r.now = time.Now()
+	shown := r.plan.newPreviews()
+	err := r.pass.Each(ctx, func(e *quarantine.Entry) error {
+		outcome, v, err := r.judge(ctx, e)
+		if err == nil {
+			r.pass.Counts[outcome]++
+			shown.add(ctx, string(outcome), e.Record.Value, r.router.in, v)
+		}
+		return err
+	})
+	return shown.list, err
+}

@@ -1,0 +1,108 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/assay/assay/offsets"
+	"github.com/assay/assay/quarantine"
+	"github.com/assay/assay/rules"
+)
+
+// Selection chooses open quarantine entries. An entry must meet every field
+// that is set, and any one value of a list.
+type Selection struct {
+	// Rules and Outcomes must be met by the same violation.
+	Rules, Outcomes []string
+	IDs, Keys       []string
+	// Where is an SQL predicate on the record as it was quarantined.
+	Where string
+	// Since and Until bound when it was quarantined. Until is not included.
+	Since, Until time.Time
+	Limit        int64
+}
+
+func (s Selection) isEverything() bool {
+	return len(s.Rules)+len(s.Outcomes)+len(s.IDs)+len(s.Keys) == 0 && s.Where == "" && s.Since.IsZero() && s.Until.IsZero() && s.Limit == 0
+}
+
+// selector is a Selection made ready to apply.
+type selector struct {
+	Selection
+	ids   map[offsets.Source]bool
+	where *rules.Filter
+	now   time.Time
+	in    rules.Record
+}
+
+func (g *Gate) newPass(p *plan, s Selection) (*quarantine.Pass, error) {
+	sel := &selector{Selection: s, ids: map[offsets.Source]bool{}, now: time.Now()}
+	for _, id := range s.IDs {
+		source, err := offsets.ParseSource(id)
+		if err != nil {
+			return nil, blame(ErrUsage, err)
+		}
+		sel.ids[source] = true
+	}
+	for _, outcome := range s.Outcomes {
+		if !slices.Contains([]string{"fail", "null", "error"}, outcome) {
+			return nil, blame(ErrUsage, fmt.Errorf("a violation's outcome is fail, null or error, not %q", outcome))
+		}
+	}
+	if s.Limit < 0 {
+		return nil, blame(ErrUsage, errors.New("the limit must not be negative"))
+	}
+	var err error
+	if sel.where, err = p.filter(s.Where); err != nil {
+		return nil, err
+	}
+	return &quarantine.Pass{Store: g.store(), Filter: sel.matches, Limit: s.Limit, Ruleset: p.ruleset.Hash()}, nil
+}
+
+// filter compiles a --where. It returns nil for none.
+func (p *plan) filter(where string) (f *rules.Filter, err error) {
+	if where != "" {
+		if f, err = p.ruleset.NewFilter(where, rules.Options{Schemas: p.resolver}); err != nil {
+			err = blame(ErrUsage, fmt.Errorf("--where: %w", err))
+		}
+	}
+	return f, err
+}
+
+func (s *selector) matches(ctx context.Context, e *quarantine.Entry) (bool, error) {
+	at := e.Record.Timestamp
+	switch {
+	case len(s.ids) > 0 && !s.ids[e.Source],
+		len(s.Keys) > 0 && (e.Record.Key == nil || !slices.Contains(s.Keys, string(e.Record.Key))),
+		!s.Since.IsZero() && at.Before(s.Since),
+		!s.Until.IsZero() && !at.Before(s.Until):
+		return false, nil
+	}
+	if len(s.Rules)+len(s.Outcomes) > 0 {
+		envelope, err := e.Envelope()
+		if err != nil || !slices.ContainsFunc(envelope.Violations, s.matchesViolation) {
+			return false, err
+		}
+	}
+	if s.where == nil {
+		return true, nil
+	}
+	fill(&s.in, e.Record, e.Source, e.Timestamp)
+	return s.where.Match(ctx, &s.in, s.now)
+}
+
+func (s *selector) matchesViolation(v quarantine.Violation) bool {
+	return (len(s.Rules) == 0 || slices.Contains(s.Rules, v.Rule)) && (len(s.Outcomes) == 0 || slices.Contains(s.Outcomes, v.Outcome))
+}
+
+// begin readies a command: the gate's topics, and today's rules.
+func (g *Gate) begin(ctx context.Context) (*plan, error) {
+	p, err := newPlan(ctx, g.cfg, g.spec, nil)
+	if err != nil {
+		return nil, err
+	}
+	return p, g.findTopics(ctx)
+}

@@ -1,0 +1,142 @@
+package stream
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/assay/assay/internal/events"
+	"github.com/assay/assay/offsets"
+	"github.com/assay/assay/quarantine"
+	"github.com/assay/assay/rules"
+)
+
+// Status is where a gate stands, over all its instances and restarts.
+type Status struct {
+	// Report has the totals since the gate's first run.
+	rules.Report
+	// Ruleset is the one that the gate last began to run.
+	Ruleset    string            `json:"ruleset"`
+	Members    []Member          `json:"members"`
+	Lag        int64             `json:"lag"`
+	Partitions []PartitionStatus `json:"partitions"`
+	// Open counts the open quarantine entries.
+	Open        int64     `json:"open"`
+	OldestOpen  time.Time `json:"oldest_open,omitzero"`
+	LastFailure *Failure  `json:"last_failure"`
+}
+
+// Member is a running instance, or a command that has the hold.
+type Member struct {
+	Name       string    `json:"name"`
+	Ruleset    string    `json:"ruleset"`
+	Since      time.Time `json:"since"`
+	Hold       bool      `json:"hold"`
+	Partitions int       `json:"partitions"`
+}
+
+// PartitionStatus is how far the gate is in one bronze partition.
+type PartitionStatus struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	Next      int64  `json:"next"`
+	End       int64  `json:"end"`
+	Lag       int64  `json:"lag"`
+	Owner     string `json:"owner,omitempty"`
+}
+
+// Failure is a record at which a `fail` rule stopped the gate.
+type Failure struct {
+	Time   time.Time `json:"time"`
+	Source string    `json:"source"`
+	Rules  []string  `json:"rules"`
+	// Passed says that the gate has since got past that record.
+	Passed bool `json:"passed"`
+}
+
+// Status reads where the gate stands.
+func (g *Gate) Status(ctx context.Context) (*Status, error) {
+	p, err := newPlan(ctx, g.cfg, g.spec, nil)
+	if err != nil {
+		return nil, err
+	}
+	ledger, err := g.ledger(ctx)
+	if err != nil {
+		return nil, err
+	}
+	last, err := offsets.Note[rulesetNote](ledger, rulesetKey, noteVersion)
+	if err != nil {
+		return nil, err
+	}
+	s := &Status{Report: totalReport(p.ruleset.NewReport(g.spec.Name), ledger), Ruleset: last.Hash, Members: []Member{}}
+	if s.LastFailure, err = lastFailure(ledger); err != nil {
+		return nil, err
+	}
+	if err := g.positions(ctx, s, ledger); err != nil || len(ledger.Checkpoints) == 0 {
+		return s, err
+	}
+	pass := quarantine.Pass{Store: g.store()}
+	if err := pass.Load(ctx); err != nil {
+		return nil, err
+	}
+	return s, pass.Each(ctx, func(e *quarantine.Entry) error {
+		if s.Open++; s.Open == 1 || e.Record.Timestamp.Before(s.OldestOpen) {
+			s.OldestOpen = e.Record.Timestamp.UTC()
+		}
+		return nil
+	})
+}
+
+// totalReport fills a report of today's rules; those of the past come after them.
+func totalReport(report *rules.Report, ledger *offsets.Ledger) rules.Report {
+	var t offsets.Totals
+	for _, cp := range ledger.Checkpoints {
+		t = t.Plus(cp.Totals)
+	}
+	sum := &rules.Report{Read: t.Silver + t.Quarantined + t.Dropped, Silver: t.Silver, Quarantined: t.Quarantined, Dropped: t.Dropped}
+	for _, name := range slices.Sorted(maps.Keys(t.Rules)) {
+		n := t.Rules[name]
+		count := rules.RuleCount{Name: name, Pass: n.Pass, Fail: n.Fail, Null: n.Null, Error: n.Error, Skipped: n.Skipped}
+		_ = count.Action.UnmarshalText([]byte(n.Action)) // we wrote it
+		sum.Rules = append(sum.Rules, count)
+	}
+	report.Add(sum)
+	return *report
+}
+
+func lastFailure(ledger *offsets.Ledger) (*Failure, error) {
+	event, err := offsets.Note[*events.Event](ledger, failureKey, noteVersion)
+	if event == nil {
+		return nil, err
+	}
+	source, err := offsets.ParseSource(event.Source)
+	return &Failure{event.Time, event.Source, event.Names, ledger.Checkpoints[source.Partition].Next > source.Offset}, err
+}
+
+func (g *Gate) positions(ctx context.Context, s *Status, ledger *offsets.Ledger) error {
+	members, err := g.cluster.Members(ctx, g.names.Group)
+	if err != nil {
+		return err
+	}
+	owners := map[offsets.Partition]string{}
+	for _, m := range members {
+		s.Members = append(s.Members, Member{m.Name, m.Ruleset, m.Since.UTC(), m.Hold != offsets.NoHold, len(m.Partitions)})
+		for _, p := range m.Partitions {
+			owners[p] = m.Name
+		}
+	}
+	spans, _, err := g.bronzeSpans(ctx)
+	if err != nil {
+		return err
+	}
+	for _, p := range slices.SortedFunc(maps.Keys(spans), offsets.Partition.Compare) {
+		next, end := spans[p].Next, spans[p].End
+		if cp, ok := ledger.Checkpoints[p]; ok {
+			next = cp.Next
+		}
+		s.Partitions = append(s.Partitions, PartitionStatus{p.Topic, p.Number, next, end, max(0, end-next), owners[p]})
+		s.Lag += max(0, end-next)
+	}
+	return nil
+}

@@ -1,0 +1,111 @@
+package stream
+
+import (
+	"context"
+	"math"
+	"time"
+	"unique"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/assay/assay/offsets"
+	"github.com/assay/assay/quarantine"
+)
+
+// newer knows the newest that silver has for the keys of a replay's entries, so
+// that a replay never rolls a key back or revives a deleted row.
+type newer struct {
+	marks map[digest][]mark
+	// An entry quarantined before tombstonesFrom may have had a tombstone after
+	// it that compaction has removed since. One stamped up to recordsFrom may
+	// have had a record after it that retention has deleted. Both are in
+	// milliseconds.
+	tombstonesFrom, recordsFrom int64
+}
+
+// mark is the newest of a key's records from one bronze partition. Records that
+// another producer wrote share the zero partition.
+type mark struct {
+	partition     unique.Handle[offsets.Partition]
+	offset, stamp int64
+}
+
+// findNewer reads silver to its end. Only the hold keeps that end the end.
+func (g *Gate) findNewer(ctx context.Context, pass *quarantine.Pass) (*newer, error) {
+	n := &newer{marks: map[digest][]mark{}, tombstonesFrom: math.MinInt64, recordsFrom: math.MinInt64}
+	// A limit counts chosen entries in the order of arrival, which can differ next time.
+	all := *pass
+	all.Limit = 0
+	err := all.Each(ctx, func(e *quarantine.Entry) error {
+		n.marks[digestOf(e.Record.Key)] = nil
+		return nil
+	})
+	if err != nil || len(n.marks) == 0 {
+		return n, err
+	}
+	silver := g.topic(g.spec.Silver)
+	spans, err := g.cluster.Whole(ctx, silver.Name)
+	if err != nil {
+		return nil, err
+	}
+	oldest := map[int32]int64{}
+	err = g.cluster.ScanSpans(ctx, spans, func(record *kgo.Record) error {
+		if _, ok := oldest[record.Partition]; !ok {
+			oldest[record.Partition] = record.Timestamp.UnixMilli()
+		}
+		key := digestOf(record.Key)
+		// A row that a repair moved to the quarantine was not deleted.
+		if _, wanted := n.marks[key]; wanted && record.Key != nil && string(header(record, repairedHeader)) != repairMove {
+			source, _ := originOf(record)
+			n.note(key, source, record.Timestamp)
+		}
+		return nil
+	})
+	if silver.Compacted() {
+		n.tombstonesFrom = time.Now().UnixMilli() - silver.Number("delete.retention.ms", 0)
+	}
+	for p, span := range spans {
+		if silver.Expires() && span.Next > 0 {
+			stamp, ok := oldest[p.Number]
+			if !ok {
+				stamp = math.MaxInt64
+			}
+			n.recordsFrom = max(n.recordsFrom, stamp)
+		}
+	}
+	return n, err
+}
+
+func (n *newer) note(key digest, source offsets.Source, at time.Time) {
+	next := mark{unique.Make(source.Partition), source.Offset, at.UnixMilli()}
+	for i := range n.marks[key] {
+		if m := &n.marks[key][i]; m.partition == next.partition {
+			m.offset, m.stamp = max(m.offset, next.offset), max(m.stamp, next.stamp)
+			return
+		}
+	}
+	n.marks[key] = append(n.marks[key], next)
+}
+
+// admit reports whether an entry may go to silver, and if so notes that it has.
+func (n *newer) admit(e *quarantine.Entry) bool {
+	if e.Record.Key == nil {
+		return true
+	}
+	stamp := e.Timestamp.UnixMilli()
+	if e.Record.Timestamp.UnixMilli() < n.tombstonesFrom || stamp <= n.recordsFrom {
+		return false
+	}
+	key := digestOf(e.Record.Key)
+	for _, m := range n.marks[key] {
+		if m.partition.Value() == e.Source.Partition {
+			if m.offset > e.Source.Offset {
+				return false
+			}
+		} else if m.stamp > stamp {
+			return false
+		}
+	}
+	n.note(key, e.Source, e.Timestamp)
+	return true
+}
