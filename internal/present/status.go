@@ -1,0 +1,159 @@
+package present
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/assay/assay/internal/report"
+	"github.com/assay/assay/internal/terminal"
+	"github.com/assay/assay/rules"
+	"github.com/assay/assay/stream"
+)
+
+// Report is the result of a run.
+type Report struct{ *rules.Report }
+
+func (r Report) Write(w io.Writer) error { return report.Write(w, r.Report) }
+
+func place(topic string, partition int32) string { return fmt.Sprintf("%s/%d", topic, partition) }
+
+func offset(n int64) string { return strconv.FormatInt(n, 10) }
+
+// Status is where a gate stands.
+type Status struct{ *stream.Status }
+
+func (s Status) Write(w io.Writer) error {
+	if err := report.Write(w, &s.Report); err != nil {
+		return err
+	}
+	p := newPage(w)
+	partitions := terminal.NewTable("PARTITION", "NEXT", "END", "LAG", "OWNER").AlignRight(1, 2, 3)
+	for _, part := range s.Partitions {
+		partitions.Row(place(part.Topic, part.Partition), offset(part.Next), offset(part.End), terminal.Count(part.Lag), part.Owner)
+	}
+	p.table(partitions)
+	if len(s.Members) > 0 {
+		members := terminal.NewTable("MEMBER", "RULESET", "PARTITIONS", "SINCE", "").AlignRight(2)
+		for _, m := range s.Members {
+			members.Row(m.Name, m.Ruleset, strconv.Itoa(m.Partitions), moment(m.Since), map[bool]string{true: "claims the hold"}[m.Hold])
+		}
+		p.table(members)
+	}
+	facts := terminal.NewTable()
+	facts.Row("running", terminal.Plural(int64(len(s.Members)), "member"))
+	facts.Row("lag", terminal.Count(s.Lag))
+	if s.Ruleset != "" {
+		facts.Row("last ruleset", s.Ruleset)
+	}
+	open := terminal.Plural(s.Open, "open entry")
+	if s.Open > 0 {
+		open += ", the oldest from " + moment(s.OldestOpen)
+	}
+	facts.Row("quarantine", open)
+	if f := s.LastFailure; f != nil {
+		state := map[bool]string{true: "since passed", false: "still in the way"}[f.Passed]
+		facts.Row("last failure", fmt.Sprintf("%s at %s, %s (%s)", strings.Join(f.Rules, ", "), f.Source, moment(f.Time), state))
+	}
+	p.table(facts)
+	return p.flush()
+}
+
+// Reset is a reset, or its preview.
+type Reset struct {
+	Gate     string        `json:"gate"`
+	Executed bool          `json:"executed"`
+	Moves    []stream.Move `json:"moves"`
+}
+
+func (r Reset) Write(w io.Writer) error {
+	p := newPage(w)
+	p.titlef("%s: %s", r.Gate, map[bool]string{true: "moved", false: "a preview; nothing was changed"}[r.Executed])
+	table, again := terminal.NewTable("PARTITION", "FROM", "TO", "EFFECT").AlignRight(1, 2), false
+	for _, m := range r.Moves {
+		effect := "stays"
+		switch {
+		case m.Recreated:
+			effect = "goes on in the new topic"
+		case m.To < m.From:
+			effect, again = "reads "+terminal.Plural(m.From-m.To, "offset")+" again", true
+		case m.To > m.From:
+			effect = "skips " + terminal.Plural(m.To-m.From, "offset")
+		}
+		table.Row(place(m.Topic, m.Partition), offset(m.From), offset(m.To), effect)
+	}
+	p.table(table)
+	if again || !r.Executed {
+		p.blank()
+	}
+	if again {
+		p.linef("What is read again is written again: its earlier copies stay in silver and the quarantine.")
+	}
+	if !r.Executed {
+		p.linef("Add --execute to make the move.")
+	}
+	return p.flush()
+}
+
+// Audit is the result of an audit.
+type Audit struct{ *stream.Audit }
+
+func (a Audit) Write(w io.Writer) error {
+	p := newPage(w)
+	var sum stream.PartitionAudit
+	var faults []string
+	table := terminal.NewTable("PARTITION", "SILVER", "QUARANTINED", "DROPPED", "UNCHECKED", "DUPLICATED", "MISSING").AlignRight(1, 2, 3, 4, 5, 6)
+	for _, part := range a.Partitions {
+		name := place(part.Topic, part.Partition)
+		table.Row(name, terminal.Count(part.Silver), terminal.Count(part.Quarantined), terminal.Count(part.Dropped),
+			terminal.Count(part.Unchecked), terminal.Count(part.Duplicated.Count), terminal.Count(part.Missing.Count))
+		sum.Silver += part.Silver + part.Quarantined + part.Dropped
+		sum.Unchecked, sum.Expired = sum.Unchecked+part.Unchecked, sum.Expired+part.Expired
+		sum.Reread, sum.Skipped = sum.Reread+part.Reread, sum.Skipped+part.Skipped
+		faults = appendFault(faults, "duplicated", name, part.Duplicated.Count, part.Duplicated.Runs)
+		faults = appendFault(faults, "missing", name, part.Missing.Count, part.Missing.Runs)
+		faults = appendFault(faults, "written, but not committed in bronze", name, part.Unexpected.Count, part.Unexpected.Runs)
+	}
+	if a.OK {
+		p.titlef("%s: %s checked; none is lost or duplicated", a.Gate, terminal.Plural(sum.Silver, "record"))
+	} else {
+		p.titlef("%s: the promise is broken", a.Gate)
+	}
+	p.table(table)
+	notes := faults
+	note := func(n int64, noun, text string) {
+		if n > 0 {
+			notes = append(notes, terminal.Plural(n, noun)+text)
+		}
+	}
+	note(sum.Unchecked, "record", " can no longer be checked: the evidence expired, was compacted, or changed during the audit")
+	note(sum.Expired, "offset", " gone from bronze: checked for duplicates only")
+	note(sum.Reread, "record", " read again after a reset, and so written again")
+	note(sum.Skipped, "record", " passed over by `start` or by a reset")
+	if len(notes) > 0 {
+		p.blank()
+	}
+	for _, text := range notes {
+		p.linef("  %s", text)
+	}
+	return p.flush()
+}
+
+func appendFault(faults []string, what, partition string, count int64, runs [][2]int64) []string {
+	if count == 0 {
+		return faults
+	}
+	var ids []string
+	for _, run := range runs[:min(len(runs), 10)] {
+		id := partition + "/" + offset(run[0])
+		if run[1] > run[0] {
+			id += " to " + offset(run[1])
+		}
+		ids, count = append(ids, id), count-(run[1]-run[0]+1)
+	}
+	if count > 0 {
+		ids = append(ids, "and "+terminal.Count(count)+" more")
+	}
+	return append(faults, what+": "+strings.Join(ids, ", "))
+}

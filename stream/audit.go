@@ -1,0 +1,195 @@
+package stream
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/assay/assay/internal/events"
+	"github.com/assay/assay/internal/layout"
+	"github.com/assay/assay/offsets"
+	"github.com/assay/assay/quarantine"
+	"github.com/assay/assay/stream/internal/books"
+)
+
+// Audit is what the topics themselves say of the promise.
+type Audit struct {
+	Gate string `json:"gate"`
+	// OK says that no record is duplicated, missing or unexpected.
+	OK         bool             `json:"ok"`
+	Partitions []PartitionAudit `json:"partitions"`
+}
+
+// PartitionAudit is the account of one bronze partition.
+type PartitionAudit = books.Account
+
+// Audit finds each committed bronze record in silver, in the quarantine or among
+// the counted drops. It can run beside the gate and beside a replay: whatever
+// they touch meanwhile is reported as unchecked.
+func (g *Gate) Audit(ctx context.Context) (*Audit, error) {
+	if err := g.findTopics(ctx); err != nil {
+		return nil, err
+	}
+	a := &auditor{Gate: g, books: books.New(g.topic(g.spec.Silver).Compacted())}
+	// The order matters: each step sees all that the ones before it vouch for,
+	// and the last marks what has changed since the first.
+	for _, step := range []func(context.Context) error{a.readPositions, a.readQuarantine, a.readSilver, a.readLatecomers, a.readBronze} {
+		if err := step(ctx); err != nil {
+			return nil, err
+		}
+	}
+	audit := &Audit{Gate: g.spec.Name, OK: true, Partitions: a.books.Close()}
+	for _, account := range audit.Partitions {
+		audit.OK = audit.OK && account.Duplicated.Count+account.Missing.Count+account.Unexpected.Count == 0
+	}
+	return audit, nil
+}
+
+type auditor struct {
+	*Gate
+	books                       *books.Books
+	eventsRead, resolutionsRead int64
+}
+
+func (a *auditor) readPositions(ctx context.Context) error {
+	ledger, err := a.ledger(ctx)
+	if err != nil {
+		return err
+	}
+	// Older events may outlive the resolutions that explain them.
+	horizon := time.Now().Add(-layout.EventsKept)
+	a.eventsRead, err = events.Scan(ctx, a.cluster, a.names.Events, 0, func(e *events.Event) error {
+		if e.Time.After(horizon) {
+			a.books.Event(e)
+		}
+		return nil
+	})
+	for _, name := range a.spec.Bronze {
+		topic := a.topic(name)
+		for number := range topic.Partitions {
+			if cp, ok := ledger.Checkpoints[offsets.Partition{Topic: name, Number: number}]; ok {
+				a.books.Open(cp, cp.TopicID != "" && cp.TopicID != topic.ID)
+			}
+		}
+	}
+	return err
+}
+
+func (a *auditor) readQuarantine(ctx context.Context) (err error) {
+	a.resolutionsRead, err = a.store().History(ctx, 0, func(r *quarantine.Resolution) error {
+		eachSource(r, func(source offsets.Source) { a.books.Resolved(source, r.Outcome, r.Cleaned) })
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	pass := quarantine.Pass{Store: a.store(), Resolved: true}
+	if err := pass.Load(ctx); err != nil {
+		return err
+	}
+	err = pass.Each(ctx, func(e *quarantine.Entry) error {
+		if !e.Cleaned {
+			a.books.Entry(e.Source, e.Record.Partition, pass.Open(e))
+		}
+		return nil
+	})
+	// A topic that keeps everything loses records only to a purge, or to a fault.
+	topic := a.topic(a.spec.Quarantine)
+	if err != nil || topic.Number("retention.ms", -1) < 0 && topic.Number("retention.bytes", -1) < 0 {
+		return err
+	}
+	return a.noteExpiry(ctx, topic, books.Quarantine)
+}
+
+func eachSource(r *quarantine.Resolution, visit func(offsets.Source)) {
+	for _, id := range r.IDs {
+		if source, err := offsets.ParseSource(id); err == nil {
+			visit(source)
+		}
+	}
+}
+
+func (a *auditor) readSilver(ctx context.Context) error {
+	silver := a.topic(a.spec.Silver)
+	spans, err := a.cluster.Whole(ctx, silver.Name)
+	if err != nil {
+		return err
+	}
+	compacted := silver.Compacted()
+	err = a.cluster.ScanSpans(ctx, spans, func(record *kgo.Record) error {
+		source, ours := originOf(record)
+		repaired := header(record, repairedHeader) != nil
+		if ours && !repaired {
+			a.books.Delivered(source, record.Partition, header(record, replayedHeader) != nil)
+		}
+		if compacted {
+			a.books.Holds(digestOf(record.Key), source, ours && !repaired)
+		}
+		return nil
+	})
+	if err != nil || !silver.Expires() {
+		return err
+	}
+	return a.noteExpiry(ctx, silver, books.Silver)
+}
+
+// noteExpiry comes after a topic is read, since retention may act meanwhile.
+func (a *auditor) noteExpiry(ctx context.Context, topic offsets.Topic, output books.Output) error {
+	starts, err := a.cluster.Starts(ctx, topic.Name)
+	for p, start := range starts {
+		if start > 0 {
+			a.books.Expired(output, p.Number, func(bronze string) bool { return a.topic(bronze).Partitions == topic.Partitions })
+		}
+	}
+	return err
+}
+
+func (a *auditor) readLatecomers(ctx context.Context) error {
+	_, err := events.Scan(ctx, a.cluster, a.names.Events, a.eventsRead, func(e *events.Event) error {
+		for _, r := range e.Ranges {
+			a.books.Unsettled(r.Partition, r.From, r.To)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	_, err = a.store().History(ctx, a.resolutionsRead, func(r *quarantine.Resolution) error {
+		eachSource(r, func(s offsets.Source) { a.books.Unsettled(s.Partition, s.Offset, s.Offset+1) })
+		return nil
+	})
+	return err
+}
+
+func (a *auditor) readBronze(ctx context.Context) error {
+	spans, err := a.cluster.Spans(ctx, a.books.Ends())
+	if err != nil {
+		return err
+	}
+	ends, err := a.cluster.StableEnds(ctx, a.spec.Bronze...)
+	if err != nil {
+		return err
+	}
+	for p, span := range spans {
+		span.End = min(span.End, ends[p])
+		spans[p] = span
+	}
+	compacted := a.topic(a.spec.Silver).Compacted()
+	err = a.cluster.ScanSpans(ctx, spans, func(record *kgo.Record) error {
+		var key digest
+		if compacted {
+			key = digestOf(record.Key)
+		}
+		a.books.Bronze(sourceOf(record), key, record.Value == nil)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	starts, err := a.cluster.Starts(ctx, a.spec.Bronze...)
+	for p := range spans {
+		a.books.BronzeHolds(p, starts[p], a.topic(p.Topic).Compacted())
+	}
+	return err
+}
