@@ -43,18 +43,18 @@ func originOf(record *kgo.Record) (offsets.Source, bool) {
 	return source, err == nil
 }
 
-// withHeaders sets each header in the place of the last of its name.
+// withHeaders replaces every header of each name: clients differ on whether the
+// first or the last of a name counts.
 func withHeaders(headers []kgo.RecordHeader, set []rules.Header) []kgo.RecordHeader {
 	for _, h := range set {
-		at := len(headers) - 1
-		for at >= 0 && headers[at].Key != h.Key {
-			at--
+		own, found := kgo.RecordHeader{Key: h.Key, Value: slices.Clone(h.Value)}, false
+		for i := range headers {
+			if headers[i].Key == h.Key {
+				headers[i], found = own, true
+			}
 		}
-		own := kgo.RecordHeader{Key: h.Key, Value: slices.Clone(h.Value)}
-		if at < 0 {
+		if !found {
 			headers = append(headers, own)
-		} else {
-			headers[at] = own
 		}
 	}
 	return headers

@@ -37,7 +37,8 @@ func newPlan(ctx context.Context, cfg *config.Config, spec *config.Gate, waive [
 		return nil, offsets.Permanent(err)
 	}
 	p.ruleset, err = cfg.Ruleset(ctx, spec)
-	if err != nil && !errors.Is(err, schemas.ErrRegistryUnavailable) {
+	// A subject may be registered later, as the registry may come back.
+	if err != nil && !errors.Is(err, schemas.ErrRegistryUnavailable) && !errors.Is(err, schemas.ErrNoSuchSchema) {
 		return nil, offsets.Permanent(err)
 	}
 	return p, err

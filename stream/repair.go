@@ -168,7 +168,7 @@ func (r *repair) judge(ctx context.Context, record *kgo.Record) (string, *rules.
 	}
 	in := r.router.takeRow(record)
 	if r.where != nil {
-		if ok, err := r.where.Match(ctx, in, r.now); !ok || err != nil {
+		if ok, err := r.where.Match(in, r.now); !ok || err != nil {
 			return "", nil, err
 		}
 	}

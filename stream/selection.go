@@ -72,7 +72,7 @@ func (p *plan) filter(where string) (f *rules.Filter, err error) {
 	return f, err
 }
 
-func (s *selector) matches(ctx context.Context, e *quarantine.Entry) (bool, error) {
+func (s *selector) matches(_ context.Context, e *quarantine.Entry) (bool, error) {
 	at := e.Record.Timestamp
 	switch {
 	case len(s.ids) > 0 && !s.ids[e.Source],
@@ -91,7 +91,7 @@ func (s *selector) matches(ctx context.Context, e *quarantine.Entry) (bool, erro
 		return true, nil
 	}
 	fill(&s.in, e.Record, e.Source, e.Timestamp)
-	return s.where.Match(ctx, &s.in, s.now)
+	return s.where.Match(&s.in, s.now)
 }
 
 func (s *selector) matchesViolation(v quarantine.Violation) bool {

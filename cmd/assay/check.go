@@ -16,6 +16,7 @@ import (
 	"github.com/assay/assay/internal/terminal"
 	"github.com/assay/assay/internal/units"
 	"github.com/assay/assay/rules"
+	"github.com/assay/assay/stream"
 )
 
 type checkCommand struct {
@@ -74,8 +75,7 @@ func (c *checkCommand) run(ctx context.Context) error {
 	source := check.Files(c.paths, interruptible(ctx, c.stdin), now)
 	if c.topic != "" {
 		source = check.Topic(func(ctx context.Context, visit func(*rules.Record) error) error {
-			_ = since
-			return errors.New("this build cannot read a topic")
+			return stream.Sample(ctx, cfg, stream.Stretch{Topic: c.topic, Since: since}, visit)
 		})
 	}
 	var results []printable

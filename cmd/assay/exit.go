@@ -11,6 +11,7 @@ import (
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/internal/suggest"
 	"github.com/assay/assay/internal/terminal"
+	"github.com/assay/assay/stream"
 )
 
 const (
@@ -109,7 +110,14 @@ func (a *app) fail(ctx context.Context, err error) int {
 	if exit, ok := errors.AsType[*exitError](err); ok {
 		return exit.code
 	}
-	return exitFailed
+	switch {
+	case errors.Is(err, stream.ErrData):
+		return exitData
+	case errors.Is(err, stream.ErrUsage):
+		return exitUsage
+	default:
+		return exitFailed
+	}
 }
 
 func (a *app) printError(message string) {

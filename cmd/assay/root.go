@@ -29,13 +29,24 @@ Exit codes: 0 fine, 1 could not do it, 2 bad usage or config, 3 the data is at f
 	app.addFlags(root)
 
 	addGroup(root, "Start", []*cobra.Command{
+		newDemoCommand(app),
 		newCheckCommand(app),
 		newValidateCommand(app),
 		newDescribeCommand(app),
 		newTestCommand(app),
+		newDevCommand(app),
 	})
-	addGroup(root, "Operate", []*cobra.Command{})
-	addGroup(root, "Advanced", []*cobra.Command{})
+	addGroup(root, "Operate", []*cobra.Command{
+		newRunCommand(app),
+		newStatusCommand(app),
+		newAuditCommand(app),
+		newQuarantineCommand(app),
+		newReplayCommand(app),
+	})
+	addGroup(root, "Advanced", []*cobra.Command{
+		newOffsetsCommand(app),
+		newRepairCommand(app),
+	})
 	return root
 }
 

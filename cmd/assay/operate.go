@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/terminal"
+	"github.com/assay/assay/internal/units"
+	"github.com/assay/assay/stream"
+)
+
+// gateWork is a command's work on one gate. A result is printed even if there is
+// an error too, since it then counts what was committed before the error.
+type gateWork func(ctx context.Context, name string, gate *stream.Gate) (printable, error)
+
+// onGate runs work on the gate that --gate names, or the only one.
+func (a *app) onGate(ctx context.Context, work gateWork) error {
+	cfg, gate, err := a.gate()
+	if err != nil {
+		return err
+	}
+	return a.onEach(ctx, cfg, []*config.Gate{gate}, work)
+}
+
+// onGates runs work on the gate that --gate names, or on all.
+func (a *app) onGates(ctx context.Context, work gateWork) error {
+	cfg, gates, err := a.gates()
+	if err != nil {
+		return err
+	}
+	return a.onEach(ctx, cfg, gates, work)
+}
+
+func (a *app) onEach(ctx context.Context, cfg *config.Config, gates []*config.Gate, work gateWork) error {
+	var results []printable
+	var errs []error
+	for _, spec := range gates {
+		gate, err := stream.Open(ctx, cfg, spec.Name, a.log)
+		if err != nil {
+			errs = append(errs, err)
+			break
+		}
+		result, err := work(ctx, spec.Name, gate)
+		gate.Close()
+		if errs = append(errs, err); result != nil {
+			results = append(results, result)
+		}
+	}
+	return errors.Join(append(errs, a.print(results...))...)
+}
+
+// progress starts a progress line, and returns what feeds it and what ends it.
+func (a *app) progress(label string) (report func(done, total int64), stop func()) {
+	line, shown := terminal.StartProgress(a.stderr, label), int64(0)
+	return func(done, total int64) {
+		line.SetTotal(total)
+		line.Add(done - shown)
+		shown = done
+	}, line.Stop
+}
+
+func addSelectionFlags(cmd *cobra.Command, s *stream.Selection) {
+	flags := cmd.Flags()
+	flags.StringSliceVar(&s.Rules, "rule", nil, "entries that violate the rule of this `name`; repeatable")
+	flags.StringSliceVar(&s.Outcomes, "outcome", nil, "entries with a violation of this `kind`: fail, null or error; repeatable")
+	flags.StringVar(&s.Where, "where", "", "entries whose record meets this `SQL` predicate")
+	flags.StringSliceVar(&s.IDs, "id", nil, "the entry with this `id` (topic/partition/offset); repeatable")
+	flags.StringArrayVar(&s.Keys, "key", nil, "entries with this record `key`; repeatable")
+	flags.Var(momentFlag{&s.Since}, "since", "entries quarantined at or after this time, or within so long, such as 2h")
+	flags.Var(momentFlag{&s.Until}, "until", "entries quarantined before this time, or more than so long ago")
+	flags.Int64Var(&s.Limit, "limit", 0, "at most `n` entries")
+	_ = cmd.RegisterFlagCompletionFunc("outcome", oneOf("fail", "null", "error")) // the flag exists
+}
+
+func addFixFlags(cmd *cobra.Command, f *stream.Fixes) {
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.Set, "set", nil, "set a column, as `column=SQL`; repeatable")
+	flags.StringSliceVar(&f.Remove, "remove", nil, "remove a `column`; repeatable")
+	flags.StringVar(&f.Merge, "merge", "", "take corrections from this JSON Lines or CSV `file`, or from an edited export")
+	flags.StringSliceVar(&f.On, "on", nil, "the `columns` by which corrections match records")
+}
+
+// momentFlag is a time, or an age.
+type momentFlag struct{ at *time.Time }
+
+func (momentFlag) Type() string { return "time" }
+
+func (f momentFlag) String() string {
+	if f.at == nil || f.at.IsZero() {
+		return ""
+	}
+	return f.at.Format(time.RFC3339)
+}
+
+func (f momentFlag) Set(text string) (err error) {
+	*f.at, err = units.Moment(text, time.Now())
+	return err
+}

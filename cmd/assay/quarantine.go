@@ -1,0 +1,168 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/assay/assay/internal/present"
+	"github.com/assay/assay/stream"
+)
+
+const revealUsage = "show the columns listed under sensitive"
+
+func newQuarantineCommand(app *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "quarantine",
+		Short: "List, show, export, discard or purge quarantined records",
+		Long:  "An entry is open until it is replayed to silver, dropped by a replay, or discarded.",
+	}
+	cmd.AddCommand(newListCommand(app), newShowCommand(app), newExportCommand(app), newDiscardCommand(app), newPurgeCommand(app))
+	return cmd
+}
+
+func newListCommand(app *app) *cobra.Command {
+	var s stream.Selection
+	var reveal bool
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "Sum up the open entries by rule, and show the first",
+		Example: `  assay quarantine list
+  assay quarantine list --rule valid_amount --since 2h
+  assay quarantine list --where "currency IS NULL" --json`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return app.onGate(cmd.Context(), func(ctx context.Context, name string, gate *stream.Gate) (printable, error) {
+				if app.json {
+					return nil, writeEntries(ctx, app.stdout, gate, s, reveal)
+				}
+				listing := &present.Listing{Gate: name}
+				err := gate.Entries(ctx, s, reveal, func(e *stream.Entry) error {
+					listing.Add(e)
+					return nil
+				})
+				return unlessFailed(listing, err)
+			})
+		},
+	}
+	addSelectionFlags(cmd, &s)
+	cmd.Flags().BoolVar(&reveal, "reveal", false, revealUsage)
+	return cmd
+}
+
+func unlessFailed(result printable, err error) (printable, error) {
+	if err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+func writeEntries(ctx context.Context, w io.Writer, gate *stream.Gate, s stream.Selection, reveal bool) error {
+	out := bufio.NewWriter(w)
+	enc := json.NewEncoder(out)
+	enc.SetEscapeHTML(false)
+	return errors.Join(gate.Entries(ctx, s, reveal, func(e *stream.Entry) error { return enc.Encode(e) }), out.Flush())
+}
+
+func newShowCommand(app *app) *cobra.Command {
+	var id string
+	var reveal bool
+	cmd := &cobra.Command{
+		Use:     "show ID",
+		Short:   "Show one entry, with its violations and its history",
+		Example: "  assay quarantine show orders.bronze/2/1041",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if (len(args) == 0) == (id == "") {
+				return usageErrorf("give one entry's id, such as orders.bronze/2/1041")
+			}
+			return app.onGate(cmd.Context(), func(ctx context.Context, _ string, gate *stream.Gate) (printable, error) {
+				story, err := gate.Story(ctx, append(args, id)[0], reveal)
+				return unlessFailed(present.Story{Story: story}, err)
+			})
+		},
+	}
+	cmd.Flags().StringVar(&id, "id", "", "the entry's `id`, in place of the argument")
+	cmd.Flags().BoolVar(&reveal, "reveal", false, revealUsage)
+	return cmd
+}
+
+func newExportCommand(app *app) *cobra.Command {
+	var s stream.Selection
+	var path string
+	cmd := &cobra.Command{
+		Use:   "export",
+		Short: "Write open entries as JSON Lines, to edit and give to replay --merge",
+		Long: `Writes one line for each open entry, with nothing masked. Edit its "value", or the
+"value_base64" of a record that could not be decoded, and replay the file.`,
+		Example: `  assay quarantine export --rule _decode > broken.jsonl
+  assay replay --merge broken.jsonl`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return app.onGate(cmd.Context(), func(ctx context.Context, _ string, gate *stream.Gate) (printable, error) {
+				if path == "" || path == "-" {
+					return nil, writeEntries(ctx, app.stdout, gate, s, true)
+				}
+				file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+				if err != nil {
+					return nil, err
+				}
+				return nil, errors.Join(writeEntries(ctx, file, gate, s, true), file.Close())
+			})
+		},
+	}
+	addSelectionFlags(cmd, &s)
+	cmd.Flags().StringVarP(&path, "output", "o", "", "write to this `file`, not to stdout")
+	return cmd
+}
+
+func newDiscardCommand(app *app) *cobra.Command {
+	var o stream.DiscardOptions
+	cmd := &cobra.Command{
+		Use:     "discard",
+		Short:   "Close open entries without delivering them",
+		Long:    "Closes the chosen entries. It does not erase them: purge does.",
+		Example: `  assay quarantine discard --where "amount < 0" --reason "refunds, sent here by mistake"`,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return app.onGate(cmd.Context(), func(ctx context.Context, name string, gate *stream.Gate) (printable, error) {
+				n, err := gate.Discard(ctx, o)
+				return ifAnyDone(present.Discarded{Gate: name, Discarded: n}, n, err)
+			})
+		},
+	}
+	addSelectionFlags(cmd, &o.Selection)
+	cmd.Flags().BoolVar(&o.All, "all", false, "every open entry")
+	cmd.Flags().StringVar(&o.Reason, "reason", "", "`text` to keep in each entry's history")
+	return cmd
+}
+
+// ifAnyDone keeps the result of a command that failed part of the way through.
+func ifAnyDone(result printable, done int64, err error) (printable, error) {
+	if done > 0 {
+		return result, err
+	}
+	return unlessFailed(result, err)
+}
+
+func newPurgeCommand(app *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "purge",
+		Short: "Erase the resolved entries, and keep the open ones",
+		Long: `Writes the open entries again under the same ids, then deletes the topic's log
+before them. It is safe to kill, and to run while the gate does.`,
+		Example: "  assay quarantine purge",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return app.onGate(cmd.Context(), func(ctx context.Context, name string, gate *stream.Gate) (printable, error) {
+				kept, err := gate.Purge(ctx)
+				return unlessFailed(present.Purged{Gate: name, Kept: kept}, err)
+			})
+		},
+	}
+}

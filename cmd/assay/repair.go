@@ -1,0 +1,41 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/assay/assay/internal/present"
+	"github.com/assay/assay/stream"
+)
+
+func newRepairCommand(app *app) *cobra.Command {
+	var o stream.RepairOptions
+	cmd := &cobra.Command{
+		Use:   "repair",
+		Short: "Update, merge or delete rows of a compacted silver topic",
+		Long: `Changes the latest record of each chosen key in silver. A fixed row must pass
+today's rules. Running instances stand by meanwhile, and then resume.`,
+		Example: `  assay repair --where "country = 'UK'" --set "country='GB'"
+  assay repair --merge addresses.csv --on customer_id
+  assay repair --where "customer_id = 42" --delete
+  assay repair --violations --dry-run`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return app.onGate(cmd.Context(), func(ctx context.Context, _ string, gate *stream.Gate) (printable, error) {
+				result, err := gate.Repair(ctx, o)
+				if result == nil {
+					return nil, err
+				}
+				return ifAnyDone(present.Repair{RepairResult: result, DryRun: o.DryRun}, result.Selected, err)
+			})
+		},
+	}
+	addFixFlags(cmd, &o.Fixes)
+	flags := cmd.Flags()
+	flags.StringVar(&o.Where, "where", "", "rows that meet this `SQL` predicate")
+	flags.BoolVar(&o.Delete, "delete", false, "write a tombstone for each row")
+	flags.BoolVar(&o.Violations, "violations", false, "move the rows that break today's rules to the quarantine")
+	flags.BoolVar(&o.DryRun, "dry-run", false, "show what would happen, and write nothing")
+	return cmd
+}
