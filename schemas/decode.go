@@ -32,12 +32,17 @@ const (
 	maxMisses = 4096
 )
 
+// window is as much text as a short lead and a word of digits can take.
+type window [48]byte
+
+const leadWords = 3
+
 // key is what a decoder knows of one name.
 type key struct {
-	// lead is the text last seen between the comma and the value. head, middle
-	// and tail are its first, second and last eight bytes.
-	head, middle, tail, mask uint64
-	lead                     []byte
+	// lead is the text last seen between the comma and the value. words holds its
+	// start, and masks says how much of that it fills.
+	words, masks [leadWords]uint64
+	lead         []byte
 
 	next     *key
 	seen     uint64 // the last record that had this key
@@ -73,6 +78,10 @@ func (d *decoder) object(i int) int {
 	}
 	for {
 		k := last.next
+		if k != nil && k.shortcut&takesInt != 0 {
+			last, i = d.integers(last, i)
+			k = last.next
+		}
 		if k != nil && k.leads(text[i:]) {
 			i += len(k.lead)
 		} else if k, i = d.learn(i); k == nil {
@@ -115,18 +124,53 @@ func (d *decoder) object(i int) int {
 	}
 }
 
+// integers reads members for as long as each has the predicted key, an integer
+// of up to seven characters and a comma. It makes no calls and has no branch on a
+// number's length or sign, which no processor could predict.
+func (d *decoder) integers(last *key, i int) (*key, int) {
+	text, values, filled := d.scan.text, d.row.Values, d.row.filled
+	for k := last.next; k != nil && i+len(window{}) <= len(text); last, k = k, k.next {
+		w := (*window)(text[i : i+len(window{})])
+		if k.shortcut&takesInt == 0 || len(k.lead) > 8*leadWords || !k.starts(w) {
+			break
+		}
+		// Where the next member starts depends only on size, so the first character,
+		// which may be a sign, is left out of that and checked later.
+		at := len(k.lead) & 31
+		digits := word(w[:], at) ^ 0x3030303030303030
+		size := bits.TrailingZeros64((digits+0x7676767676767676)&0x8080808080808000|digits&0x8080808080808000|1<<63) / 8
+		at += size
+		minus := (digits&0xff ^ ('-' ^ '0') - 1) >> 63
+		digits &^= -minus & 0xff
+		// Pairs of digits are joined, then fours, then all.
+		n := digits << (uint(64-8*size) & 63)
+		n = (n * (1 + 10<<8) >> 8) & 0x00ff00ff00ff00ff
+		n = (n * (1 + 100<<16) >> 16) & 0x0000ffff0000ffff
+		n = n * (1 + 10000<<32) >> 32
+		if w[at] != ',' || byte(digits) > 9 || n < smallest[(size-int(minus))&7] || n > uint64(k.largest) || k.seen == d.record || filled[k.slot] {
+			break
+		}
+		values[k.slot], filled[k.slot], k.seen = Int(int64((n^-minus)+minus), k.bits), true, d.record
+		i += at + 1
+	}
+	return last, i
+}
+
+// smallest is, by number of digits, the least number with no leading zero.
+var smallest = [8]uint64{math.MaxUint64, 0, 10, 100, 1e3, 1e4, 1e5, 1e6}
+
+// starts compares the first words of the key's lead.
+func (k *key) starts(w *window) bool {
+	le := binary.LittleEndian
+	return le.Uint64(w[:])&k.masks[0] == k.words[0] && le.Uint64(w[8:])&k.masks[1] == k.words[1] && le.Uint64(w[16:])&k.masks[2] == k.words[2]
+}
+
 // leads reports whether text starts with the key's lead.
 func (k *key) leads(text []byte) bool {
-	n := len(k.lead)
-	switch {
-	case len(text) < max(n, 8) || word(text, 0)&k.mask != k.head:
-		return false
-	case n <= 8:
-		return true
-	case n <= 24:
-		return word(text, n-8) == k.tail && (n <= 16 || word(text, 8) == k.middle)
+	if len(text) >= len(window{}) && len(k.lead) <= 8*leadWords {
+		return k.starts((*window)(text))
 	}
-	return string(text[:n]) == string(k.lead)
+	return strings.HasPrefix(view(text), view(k.lead))
 }
 
 // plainInt reads an integer of up to 18 digits that a comma or a brace follows.
@@ -135,17 +179,7 @@ func plainInt(text []byte, i int) (n int64, end int) {
 	if negative {
 		i++
 	}
-	end = i
-	if i+8 <= len(text) {
-		// Up to eight digits at once: a loop would mispredict on each length.
-		w := word(text, i) ^ 0x3030303030303030
-		count := bits.TrailingZeros64((w+0x7676767676767676|w)&0x8080808080808080) / 8
-		w <<= uint(64 - 8*count)
-		w = (w * (1 + 10<<8) >> 8) & 0x00ff00ff00ff00ff
-		w = (w * (1 + 100<<16) >> 16) & 0x0000ffff0000ffff
-		n, end = int64(w*(1+10000<<32)>>32), i+count
-	}
-	for ; end < len(text) && isDigit(text[end]); end++ {
+	for end = i; end < len(text) && isDigit(text[end]); end++ {
 		n = n*10 + int64(text[end]-'0')
 	}
 	if end == len(text) || text[end] != ',' && text[end] != '}' || uint(end-i-1) >= 18 || end-i > 1 && text[i] == '0' {
@@ -212,11 +246,10 @@ func (d *decoder) learn(i int) (k *key, value int) {
 		k = d.newKey(strings.Clone(name.Text()))
 	}
 	k.lead = append(k.lead[:0], d.scan.text[i:value]...)
-	var padded [16]byte
-	n := copy(padded[:], k.lead)
-	k.head, k.middle, k.mask = word(padded[:], 0), word(padded[:], 8), math.MaxUint64>>(64-8*min(n, 8))
-	if n > 8 {
-		k.tail = word(k.lead, len(k.lead)-8)
+	var padded window
+	copy(padded[:], k.lead)
+	for w := range leadWords {
+		k.words[w], k.masks[w] = word(padded[:], 8*w), 1<<(8*max(len(k.lead)-8*w, 0))-1
 	}
 	return k, value
 }

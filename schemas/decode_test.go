@@ -16,7 +16,7 @@ import (
 	"pgregory.net/rapid"
 )
 
-// testNames have each length that key.leads treats apart, and some twins.
+// testNames have lengths of one to four words, and some twins.
 var testNames = []string{"a", "A", "b", "n", "ts", "five5", "amount", "nested", "sched_dep_time", "sched_dxp_time", "a_name_longer_than_three_words", "é", "É", ""}
 
 const testColumns = "STRUCT<a:BIGINT NOT NULL,b:STRING,n:TINYINT,ts:TIMESTAMP,five5:DOUBLE,amount:DECIMAL(6,2)," +
@@ -189,6 +189,25 @@ func TestDecoderAgreesWithEncodingJSON(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestEveryShortNumberIsReadAlike(t *testing.T) {
+	o := newOracle(t)
+	var try func(number string)
+	try = func(number string) {
+		for _, text := range []string{number, "12345" + number, "-1234" + number} {
+			text = `{"a":` + text + `,"n":` + number + `,"b":"` + strings.Repeat("x", len(window{})) + `"}`
+			if err := o.check([]byte(text)); err != nil {
+				t.Fatalf("%s: %v", text, err)
+			}
+		}
+		for _, c := range []byte("-019/: .\xb9") {
+			if len(number) < 3 {
+				try(number + string([]byte{c}))
+			}
+		}
+	}
+	try("")
 }
 
 func FuzzDecodeJSON(f *testing.F) {
