@@ -61,6 +61,8 @@ func (c *Context) checkLiteral(class, text string) {
 		c.regex(text)
 	case "FORMAT":
 		c.layout(text)
+	case "UNIT":
+		c.unit(schemas.String(text))
 	case "ZONE":
 		c.zone(schemas.String(text))
 	}

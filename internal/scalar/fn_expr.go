@@ -189,7 +189,7 @@ func (c *Context) strictExtreme(values []Value, sign int) Value {
 }
 
 func (c *Context) sortBy(array, keys Value, order []Value) Value {
-	sign, ok := map[string]int{"asc": 1, "desc": -1}[optional(order, 0, schemas.String("asc")).Text()]
+	sign, ok := sortOrder(optional(order, 0, schemas.String("asc")).Text())
 	if !ok {
 		return c.Fail(`the order must be "asc" or "desc", not %s`, order[0])
 	}

@@ -241,7 +241,7 @@ func (c *Context) coerce(f *Function, p *param, v Value) Value {
 	case p.to == BinaryType && isText(kind):
 		return v // bodies read either kind with Text
 	case p.to != nil:
-		if kind == schemas.KindString || p.to == StringType && kind < schemas.KindArray ||
+		if kind == p.to.Kind || kind == schemas.KindString || p.to == StringType && kind < schemas.KindArray ||
 			isNumber(kind) && isNumber(p.to.Kind) || isTime(kind) && isTime(p.to.Kind) {
 			return c.Cast(v, p.to)
 		}
