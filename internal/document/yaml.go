@@ -52,7 +52,8 @@ func (b *builder) readYAML() (root *Node) {
 			b.stop(b.file.At(0), "this is not valid YAML")
 		}
 	}()
-	tokens := lexer.Tokenize(b.file.Text)
+	// Without a line break after it, the lexer loses a tag at the end of the file.
+	tokens := lexer.Tokenize(strings.TrimSuffix(b.file.Text, "\n") + "\n")
 	b.locate(tokens)
 	if b.vet(tokens); b.stopped {
 		return nil
