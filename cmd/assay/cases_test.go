@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/goccy/go-yaml"
-
 	"github.com/assay/assay/internal/check"
 	"github.com/assay/assay/internal/document"
 )
@@ -47,13 +45,10 @@ func writeCase(t *testing.T, c *document.Node) {
 		gate[e.Key.Text] = e.Value.AppendJSON(nil)
 	}
 	config, err := json.Marshal(map[string]any{"gates": []any{gate}})
-	if err == nil {
-		config, err = yaml.JSONToYAML(config)
-	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	files := map[string]string{"assay.yaml": string(config)}
+	files := map[string]string{"assay.yaml": "---\n" + string(config)}
 	if given := c.Get("files"); given != nil {
 		for _, e := range given.Entries {
 			files[e.Key.Text] = e.Value.Text

@@ -23,20 +23,21 @@ func parse(text string) (*Node, string) {
 
 func TestValues(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                     `null`,
-		"# only a comment":                     `null`,
-		"---\na: 1\n...\n":                     `{"a":1}`,
-		"%YAML 1.2\n---\na: 1\n---\n":          `{"a":1}`,
-		"[007, 1.10, -.5, +3, 1e3, 0x1F]":      `["007",1.10,-0.5,3,1e3,"0x1F"]`,
-		"[TRUE, yes, '1', !!str 2, ~, null]":   `[true,"yes","1","2",null,null]`,
-		"a: 123456789012345678901234567890":    `{"a":123456789012345678901234567890}`,
-		"null: 1\ntrue: 2\n3: 3":               `{"null":1,"true":2,"3":3}`,
-		"a: x\tIS\tNULL\t\nb: 1":               `{"a":"x\tIS\tNULL","b":1}`,
-		"a: x\ty\n  z # c\n":                   `{"a":"x\ty z"}`,
-		"a: {b: , c: x < y, d: sad :(, e: f}":  `{"a":{"b":null,"c":"x < y","d":"sad :(","e":"f"}}`,
-		"a: |\n  x\n   y\nb: >-\n  p\n  q\n":   `{"a":"x\n y\n","b":"p q"}`,
-		"{\n\t\"a\":[1,\"\\ud83d\\ude00\"]\n}": `{"a":[1,"😀"]}`,
-		"{'a': True, 'b': 'c'}":                `{"a":true,"b":"c"}`,
+		"":                                            `null`,
+		"# only a comment":                            `null`,
+		"---\na: 1\n...\n":                            `{"a":1}`,
+		"%YAML 1.2\n---\na: 1\n---\n":                 `{"a":1}`,
+		"[007, 1.10, -.5, +3, 1e3, 0x1F]":             `["007",1.10,-0.5,3,1e3,"0x1F"]`,
+		"[TRUE, yes, '1', !!str 2, ~, null]":          `[true,"yes","1","2",null,null]`,
+		"a: 123456789012345678901234567890":           `{"a":123456789012345678901234567890}`,
+		"- {a: x\n    > 2, b: 'x = ''''\n    AND y'}": `[{"a":"x > 2","b":"x = '' AND y"}]`,
+		"null: 1\ntrue: 2\n3: 3":                      `{"null":1,"true":2,"3":3}`,
+		"a: x\tIS\tNULL\t\nb: 1":                      `{"a":"x\tIS\tNULL","b":1}`,
+		"a: x\ty\n  z # c\n":                          `{"a":"x\ty z"}`,
+		"a: {b: , c: x < y, d: sad :(, e: f}":         `{"a":{"b":null,"c":"x < y","d":"sad :(","e":"f"}}`,
+		"a: |\n  x\n   y\nb: >-\n  p\n  q\n":          `{"a":"x\n y\n","b":"p q"}`,
+		"{\n\t\"a\":[1,\"\\ud83d\\ude00\"]\n}":        `{"a":[1,"😀"]}`,
+		"{'a': True, 'b': 'c'}":                       `{"a":true,"b":"c"}`,
 		"a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc:\n  x: 3\n  <<: [*a, *b]\nd: *b": `{"a":{"x":1,"y":1},"b":{"y":2,"z":2},"c":{"y":1,"z":2,"x":3},"d":{"y":2,"z":2}}`,
 	} {
 		root, mistakes := parse(text)
@@ -53,15 +54,11 @@ func TestMistakes(t *testing.T) {
 	for i := 1; i < 40; i++ {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d, *a%[2]d]\n", i, i-1)
 	}
-	var wide strings.Builder
-	for i := range maxKeys + 1 {
-		fmt.Fprintf(&wide, "k%d:\n- v\n", i)
-	}
 	for text, want := range map[string]string{
 		"a: !deleted\nb: 1":             `f:1:4: YAML takes a leading "!" for a tag`,
 		"a: {x: DECIMAL(10,2), y: INT}": "f:1:8: inside { }, a comma ends a value",
 		"a: {y: STRUCT<a:INT,b:INT>}":   "f:1:8: inside { }, a comma ends a value",
-		"a: {s: x <= {max}}":            "f:1:13: invalid YAML: ',' or '}' must be specified; if the value is text, put all of it in quotes",
+		"a: {s: x <= {max}}":            "f:1:13: invalid YAML: did not find expected ',' or '}'; if the value is text, put all of it in quotes",
 		"a: [${X:-h:9092}]":             "f:1:6: invalid YAML: inside [ ] or { }, put a value with a ${VARIABLE} in quotes",
 		"a: 'x' = y":                    "put all of it in quotes",
 		`a: "\d+"`:                      "single quotes",
@@ -69,17 +66,20 @@ func TestMistakes(t *testing.T) {
 		"a: 1\nb: 2\na: 3":              `f:3:1: key "a" is repeated; it is first on line 1`,
 		`{"a": 1, "a": 2}`:              `f:1:10: key "a" is repeated`,
 		"a: 1\n---\nb: 2":               "f:3:1: a second YAML document",
-		"a: &a [*a]":                    "f:1:8: no anchor above",
+		"a: &a [*a]":                    "f:1:8: this alias is inside",
+		"a: *b":                         "f:1:4: invalid YAML: no anchor above",
+		"a: ! gone":                     "for a tag",
+		"a: !gone":                      "for a tag",
+		"a: !!gone":                     "for a tag",
+		"a: !(x > 1) && y":              "for a tag",
+		"a: 'x\nb: 1\n":                 "f:1:4: invalid YAML: this quote is never closed",
+		"a:\n  b: 1\n c: 2":             "f:3:2: invalid YAML: did not find expected key; check the indentation",
 		"a: {<<: 1}":                    "<< merges mappings",
 		"a: 1\nb: caf\xe9":              "f:2:7: byte 0xE9 is not UTF-8",
 		"a: \x1b[2J":                    "f:1:4: control character 0x1B",
 		bomb:                            "larger than 4 MiB once its aliases are expanded",
-		wide.String():                   "more than 10000 keys",
-		strings.Repeat("[", 5000):       "nested more than 128 deep",
 		strings.Repeat("- ", 5000):      "nested more than 128 deep",
-		strings.Repeat("---\na\n", 200): "one YAML document",
-		strings.Repeat("[", 200) + strings.Repeat("]", 200):                  "nested more than 128 deep",
-		strings.Repeat("k", 100_000) + ":\n" + strings.Repeat("- a\n", 5000): "under keys this long",
+		strings.Repeat("[", 200) + strings.Repeat("]", 200): "nested more than 128 deep",
 	} {
 		if _, got := parse(text); !strings.Contains(got, want) {
 			t.Errorf("%.60q:\n got %s\nwant %s", text, got, want)

@@ -1,22 +1,24 @@
 package document
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
+	"io"
 	"regexp"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
-	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/lexer"
-	"github.com/goccy/go-yaml/parser"
-	"github.com/goccy/go-yaml/token"
+	"go.yaml.in/yaml/v4"
 )
+
+const maxDepth = 128
 
 // Parse reads a file as one YAML or JSON document. It returns nil if the file
 // has no tree to offer, having logged why. An empty file is a Null node.
 func Parse(f *File, log *Log) *Node {
-	b := &builder{file: f, log: log, anchors: map[string]*Node{}}
+	b := &builder{file: f, log: log, anchored: map[*yaml.Node]*Node{}}
 	var root *Node
 	if json.Valid([]byte(f.Text)) {
 		root = b.readJSON()
@@ -30,11 +32,13 @@ func Parse(f *File, log *Log) *Node {
 }
 
 type builder struct {
-	file    *File
-	log     *Log
-	offsets map[*token.Token]int
-	anchors map[string]*Node
-	stopped bool
+	file     *File
+	log      *Log
+	anchored map[*yaml.Node]*Node
+	stopped  bool
+
+	// The last place that at found, so that a long line is walked only once.
+	line, column, offset int
 }
 
 // stop logs a mistake after which the rest of the tree cannot be trusted.
@@ -45,151 +49,168 @@ func (b *builder) stop(at Position, format string, args ...any) {
 	b.stopped = true
 }
 
-func (b *builder) readYAML() (root *Node) {
-	defer func() {
-		// The YAML parser indexes past its tokens on some broken input.
-		if recover() != nil {
-			b.stop(b.file.At(0), "this is not valid YAML")
-		}
-	}()
-	// Without a line break after it, the lexer loses a tag at the end of the file.
-	tokens := lexer.Tokenize(strings.TrimSuffix(b.file.Text, "\n") + "\n")
-	b.locate(tokens)
-	if b.vet(tokens); b.stopped {
-		return nil
+func (b *builder) at(line, column int) Position {
+	from, to := b.file.line(line)
+	if line != b.line || column < b.column {
+		b.line, b.column, b.offset = line, 1, from
 	}
-	parsed, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
-	if err != nil {
-		b.syntaxError(err)
-		return nil
+	for ; b.column < column && b.offset < to; b.column++ {
+		_, size := utf8.DecodeRuneInString(b.file.Text[b.offset:])
+		b.offset += size
 	}
-	root = &Node{At: b.file.At(0)}
-	for _, doc := range parsed.Docs {
-		if doc.Body == nil || doc.Body.Type() == ast.DirectiveType {
+	return b.file.At(b.offset)
+}
+
+func (b *builder) readYAML() *Node {
+	root := &Node{At: b.file.At(0)}
+	// The parser refuses 1.2 by name, though it differs only in how scalars get their types.
+	loader, err := yaml.NewLoader(strings.NewReader(versionDirective.ReplaceAllString(b.file.Text, "${1}1")))
+	for err == nil && !b.stopped {
+		var doc yaml.Node
+		if err = loader.Load(&doc); err != nil || len(doc.Content) == 0 {
 			continue
 		}
-		if n := b.node(doc.Body); root.Kind == Null {
+		if n := b.node(doc.Content[0], 0); root.Kind == Null {
 			root = n
 		} else if n.Kind != Null {
 			b.stop(n.At, `a second YAML document starts here; a file holds one, so remove the "---"`)
 		}
 	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		b.syntaxError(err)
+	}
 	return root
 }
 
+const tagMistake = `YAML takes a leading "!" for a tag; put the whole value in quotes`
+
 var (
-	// What follows these in the parser's messages is the file's text, which may be a secret.
-	quotedText = regexp.MustCompile(`(?s):? ".*`)
+	versionDirective = regexp.MustCompile(`\A((?:#.*\n|\n)*%YAML 1\.)2`)
+
 	keyedValue = regexp.MustCompile(`:\s+\S`)
+	leadingTag = regexp.MustCompile(`:\s+![^!]`)
 )
 
+// syntaxError never quotes the file, which may hold a secret.
 func (b *builder) syntaxError(err error) {
-	syntax, ok := errors.AsType[yaml.Error](err)
-	if !ok || syntax.GetToken() == nil {
+	syntax, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
 		b.stop(b.file.At(0), "this is not valid YAML")
 		return
 	}
-	at := b.at(syntax.GetToken())
+	at, message := b.at(syntax.Mark.Line, syntax.Mark.Column), syntax.Message
+	if opened := syntax.ContextMark; opened.Line > 0 && (strings.TrimSpace(b.file.Text[at.Offset:]) == "" || strings.Contains(message, "expected ':'")) {
+		at = b.at(opened.Line, opened.Column) // what was never finished
+	}
 	from, to := b.file.line(at.Line())
 	line, upToFault := b.file.Text[from:to], b.file.Text[from:min(at.Offset+1, to)]
-	message := quotedText.ReplaceAllString(syntax.GetMessage(), "")
 	switch indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]; {
+	case strings.Contains(message, "anchor"):
+		message = "no anchor above has this alias's name; if it is text that starts with *, put it in quotes"
+	case strings.Contains(message, "depth"):
+		message = "this is nested too deep"
 	case strings.Contains(indent, "\t"):
 		message = "indent with spaces, not tabs"
 	case strings.HasSuffix(upToFault, "${"):
 		message = "inside [ ] or { }, put a value with a ${VARIABLE} in quotes"
-	case strings.Contains(message, "escape"):
+	case leadingTag.MatchString(upToFault):
+		message = tagMistake
+	case strings.Contains(message, "escape"), strings.Contains(message, "decimal number"):
 		message += "; put text with backslashes in single quotes"
+	case strings.Contains(message, "end of stream"):
+		message = "this quote is never closed"
 	case keyedValue.MatchString(upToFault):
 		message += "; if the value is text, put all of it in quotes"
-	case strings.Contains(message, "context"):
+	default:
 		message += "; check the indentation"
 	}
 	b.stop(at, "invalid YAML: %s", message)
 }
 
-func (b *builder) node(from ast.Node) *Node {
-	if from == nil || b.stopped {
-		return &Node{At: b.file.At(0)}
+var (
+	// properties are the anchor and the tag that may stand before a value.
+	properties = regexp.MustCompile(`^(?:[&!][^\s,\[\]{}]*\s*)*`)
+	coreTags   = []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!timestamp", "!!seq", "!!map", "!!merge"}
+)
+
+func (b *builder) node(from *yaml.Node, depth int) *Node {
+	n := &Node{At: b.at(from.Line, from.Column)}
+	if depth > maxDepth {
+		b.stop(n.At, "this is nested more than %d deep", maxDepth)
 	}
-	n := &Node{At: b.at(from.GetToken())}
-	switch from := from.(type) {
-	case *ast.AnchorNode:
-		n = b.node(from.Value)
-		b.anchors[from.Name.GetToken().Value] = n
+	if b.stopped {
 		return n
-	case *ast.AliasNode:
-		if target := b.anchors[from.Value.GetToken().Value]; target != nil {
-			return target
+	}
+	rest := b.file.Text[n.At.Offset:]
+	if strings.HasPrefix(rest, "!") || strings.HasPrefix(rest, "&") {
+		n.content = len(properties.FindString(rest))
+	}
+	for property := range strings.FieldsSeq(rest[:n.content]) {
+		if property[0] == '!' && !slices.Contains(coreTags, property) {
+			b.stop(n.At, tagMistake)
 		}
-		b.stop(n.At, "no anchor above has this alias's name; if it is text that starts with *, put it in quotes")
-	case *ast.TagNode:
-		tagged := *b.node(from.Value)
-		if from.Start.Value == "!!str" {
-			tagged.Plain = false
+	}
+
+	switch from.Kind {
+	case yaml.AliasNode:
+		if b.anchored[from.Alias] == nil {
+			b.stop(n.At, "this alias is inside the value that it names")
 		}
-		return &tagged
-	case *ast.MappingKeyNode:
-		return b.node(from.Value)
-	case *ast.MappingNode:
-		b.mapping(n, from.Values, from.IsFlowStyle)
-	case *ast.MappingValueNode:
-		b.mapping(n, []*ast.MappingValueNode{from}, from.IsFlowStyle)
-	case *ast.SequenceNode:
+		return cmp.Or(b.anchored[from.Alias], n)
+	case yaml.MappingNode:
+		b.mapping(n, from, depth)
+	case yaml.SequenceNode:
 		n.Kind = List
-		for _, value := range from.Values {
-			item := b.node(value)
+		for _, value := range from.Content {
+			item := b.node(value, depth+1)
 			n.Items, n.size = append(n.Items, item), n.size+item.size
 		}
-	case *ast.LiteralNode:
-		_, end := b.file.line(n.At.Line())
-		n.Kind, n.Text, n.content = Scalar, from.Value.Value, end-n.At.Offset
-	case *ast.NullNode:
-		if t := from.Token; t.Type == token.NullType && t.Value != "~" && strings.HasPrefix(b.file.Text[n.At.Offset:], t.Value) {
-			n.Text = t.Value // as a key, or in SQL, the word is text
-		}
 	default:
-		b.scalar(n, from.GetToken())
+		b.scalar(n, from)
 	}
 	if n.size += 1 + len(n.Text); n.size > MaxSize {
 		b.stop(n.At, "this is larger than %d MiB once its aliases are expanded", MaxSize>>20)
 	}
+	if from.Anchor != "" {
+		b.anchored[from] = n
+	}
 	return n
 }
 
-func (b *builder) scalar(n *Node, t *token.Token) {
-	n.Kind, n.Text = Scalar, t.Value
-	if t.Type == token.SingleQuoteType || t.Type == token.DoubleQuoteType {
-		n.content = 1
-		return
-	}
-	n.Plain = true
-	n.Commented = t.NextType() == token.CommentType && t.Next.Position.Line == t.Position.Line
-	// The lexer drops a tab from the middle of a plain scalar, joining two words.
-	if written := strings.TrimSpace(t.Origin); strings.Contains(written, "\t") {
-		n.Text = lineBreak.ReplaceAllString(written, " ")
+func (b *builder) scalar(n *Node, from *yaml.Node) {
+	n.Kind, n.Text = Scalar, from.Value
+	written := b.file.Text[n.At.Offset+n.content:]
+	switch {
+	case from.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0:
+		n.content++
+	case from.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
+		header, _, _ := strings.Cut(written, "\n")
+		n.content += len(header)
+	case from.Style&yaml.TaggedStyle != 0 && from.Tag == "!!str":
+	case n.Text == "" || n.Text == "~":
+		n.Kind, n.Text = Null, ""
+	case slices.Contains([]string{"null", "Null", "NULL"}, n.Text):
+		n.Kind = Null // it keeps its text: as a key, or in SQL, it is a word
+	default:
+		n.Plain = true
+		n.Commented = strings.HasPrefix(strings.TrimLeft(strings.TrimPrefix(written, n.Text), " \t"), "#")
 	}
 }
 
-var lineBreak = regexp.MustCompile(`[ \t]*\n\s*`)
-
-func (b *builder) mapping(n *Node, pairs []*ast.MappingValueNode, flow bool) {
+func (b *builder) mapping(n *Node, from *yaml.Node, depth int) {
 	n.Kind = Mapping
 	var own, merged []Entry
-	for i, pair := range pairs {
-		key, value := b.node(pair.Key), b.node(pair.Value)
-		if i == 0 && !flow {
-			n.At = key.At
-		}
+	for pair := range slices.Chunk(from.Content, 2) {
+		key, value := b.node(pair[0], depth+1), b.node(pair[1], depth+1)
 		if n.size += key.size + value.size; n.size > MaxSize {
 			return
 		}
 		switch {
-		case pair.Key.IsMergeKey():
+		case key.Plain && key.Text == "<<":
 			merged = append(merged, b.mergedEntries(value)...)
 		case key.Kind == List || key.Kind == Mapping:
 			b.stop(key.At, "a key must be a single value; if this is text, put it in quotes")
-		case flow && len(own) > 0 && cutByComma(own[len(own)-1].Value, key, value):
+		case from.Style&yaml.FlowStyle != 0 && len(own) > 0 && cutByComma(own[len(own)-1].Value, key, value):
 			b.stop(own[len(own)-1].Value.At, "inside { }, a comma ends a value; put this one in quotes")
 		default:
 			own = append(own, Entry{key, value})
@@ -214,17 +235,9 @@ func (b *builder) mapping(n *Node, pairs []*ast.MappingValueNode, flow bool) {
 // cutByComma reports whether an entry is really the rest of the value before
 // it, as in {price: DECIMAL(10,2)} or {at: STRUCT<x:INT,y:INT>}.
 func cutByComma(before, key, value *Node) bool {
-	if !before.Plain {
-		return false
-	}
-	if rest := key.At.File.Text[key.At.Offset:]; value.Kind == Null && key.Plain {
-		rest = strings.TrimLeft(strings.TrimPrefix(rest, key.Text), " \t")
-		return !strings.HasPrefix(rest, ":")
-	}
-	return nestedType.MatchString(before.Text) && strings.Count(before.Text, "<") > strings.Count(before.Text, ">")
+	afterKey := strings.TrimPrefix(key.At.File.Text[key.At.Offset:], key.Text)
+	return before.Plain && key.Plain && value.Kind == Null && !strings.HasPrefix(strings.TrimLeft(afterKey, " \t"), ":")
 }
-
-var nestedType = regexp.MustCompile(`(?i)^(struct|map|array)<\w+[:< ]`)
 
 func (b *builder) mergedEntries(value *Node) (entries []Entry) {
 	sources := []*Node{value}
