@@ -51,11 +51,8 @@ func TestCheckAgreesWithGreatExpectationsOnTheFlights(t *testing.T) {
 	if err := json.Unmarshal(mustRead(t, flightsFile(t, "expected-gx.json")), &want); err != nil {
 		t.Fatal(err)
 	}
-	config := filepath.Join(t.TempDir(), "assay.yaml")
-	text := fmt.Sprintf("gates: [{name: g, bronze: b, silver: s, quarantine: q, rules: [{suite: %q}]}]", flightsFile(t, "gx-suite.json"))
-	if err := os.WriteFile(config, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	config := writeTemp(t, "assay.yaml",
+		fmt.Sprintf("gates: [{name: g, bronze: b, silver: s, quarantine: q, rules: [{suite: %q}]}]", flightsFile(t, "gx-suite.json")))
 	got := map[string]int64{}
 	for _, rule := range checkFlights(t, config).Rules {
 		got[rule.Name] = rule.Fail + rule.Error
