@@ -133,7 +133,13 @@ func (l *loader) schema(s section, g *Gate) {
 }
 
 func (l *loader) columns(s section, g *Gate) {
-	for _, e := range s.entries("columns") {
+	const most = 10_000 // names are compared with each other
+	entries := s.entries("columns")
+	if len(entries) > most {
+		l.log.Add(s.keyAt("columns"), "a schema has at most %d columns", most)
+		return
+	}
+	for _, e := range entries {
 		field, err := l.column(e)
 		if err != nil {
 			l.log.Add(e.Value.At, "column %s: %v", e.Key.Text, err)

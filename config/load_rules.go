@@ -20,6 +20,9 @@ import (
 func (l *loader) rules(parent section, columns []schemas.Field, at *places) (out []rules.Rule) {
 	var found []suite.Rule
 	for _, item := range parent.items("rules") {
+		if l.log.Full() {
+			return nil
+		}
 		if item.Get("suite") != nil {
 			found = append(found, l.suite(l.open(item, keys.Suite), columns)...)
 		} else {

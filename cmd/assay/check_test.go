@@ -87,7 +87,7 @@ gates:
 
 func TestCheckReadsAvroFiles(t *testing.T) {
 	const dir = "../../testdata/avro/"
-	var expected map[string][][]string
+	var expected map[string][]string
 	if err := json.Unmarshal(mustRead(t, dir+"expected.json"), &expected); err != nil || len(expected) == 0 {
 		t.Fatal(err)
 	}
@@ -98,7 +98,7 @@ func TestCheckReadsAvroFiles(t *testing.T) {
 			t.Fatalf("%s: %d records, want %d: %s", file, len(lines), len(want), stderr)
 		}
 		for i, line := range lines {
-			if violationsOf(line) != strings.Join(want[i], " ") || (line.Value != nil) != (len(want[i]) == 0) {
+			if violationsOf(line) != want[i] || (line.Value != nil) != (want[i] == "") {
 				t.Errorf("%s record %d: %v with the value %s, want %v", file, line.N, line.Violations, line.Value, want[i])
 			}
 		}
