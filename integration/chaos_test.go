@@ -163,7 +163,7 @@ func (c *chaosRun) run() {
 	over := c.unleash(storm, gates)
 	for tick := 1; !c.t.Failed() && (input.sent() < *chaosRecords || c.faultCount() < *chaosFaults); tick++ {
 		time.Sleep(time.Second)
-		if tick%30 == 0 {
+		if tick%15 == 0 {
 			c.logf("%d records produced, %d gated, %d faults", input.sent(), c.progress(), c.faultCount())
 		}
 	}
@@ -179,6 +179,7 @@ func (c *chaosRun) run() {
 	healing, cancel := context.WithTimeout(c.t.Context(), 3*time.Minute)
 	defer cancel()
 	c.must(c.cluster.AwaitInSync(healing))
+	c.logf("the brokers are in sync; %d records are gated", c.progress())
 	c.awaitProgress(gates, c.produced)
 	c.logf("caught up")
 	for _, g := range gates {
