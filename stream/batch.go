@@ -141,7 +141,8 @@ func (b *batch) Seal(t *offsets.Txn) error {
 		errs = append(errs, b.publish(t, event))
 	}
 	if done.failure != nil {
-		report.Add(done.failed)
+		report.Read, report.Failed = report.Read+1, 1
+		t.OnCommit(func() { b.report.Add(&rules.Report{Rules: done.failed.Rules}) })
 		errs = append(errs, b.publish(t, *done.failure), offsets.Put(t, b.names.Checkpoint, failureKey, done.failure))
 	}
 	if report.Read > 0 {

@@ -21,6 +21,8 @@ type plan struct {
 	waived   map[offsets.Source]bool
 	// verified has the digests of the rules that silver is known to meet.
 	verified []string
+	// refused says that silver broke these rules at the start. It may be mended since.
+	refused bool
 }
 
 func newPlan(ctx context.Context, cfg *config.Config, spec *config.Gate, waive []string) (*plan, error) {

@@ -46,8 +46,15 @@ func (r *runner) reloadLoop(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case cfg := <-r.configs:
-			if err := r.reload(ctx, cfg); err != nil && ctx.Err() == nil {
+			err := r.reload(ctx, cfg)
+			if ctx.Err() != nil {
+				return
+			}
+			if err != nil {
 				r.log.Error("not reloaded; the old rules go on", "cause", err)
+			}
+			if r.o.Hooks.Reloaded != nil {
+				r.o.Hooks.Reloaded(r.spec.Name, err)
 			}
 		}
 	}
@@ -60,14 +67,19 @@ func (r *runner) reload(ctx context.Context, cfg *config.Config) error {
 	}
 	merges := func(g *config.Gate) bool { return g.Spec.Evolution == rules.EvolutionMerge }
 	if !slices.Equal(spec.Bronze, r.spec.Bronze) || spec.Silver != r.spec.Silver || spec.Quarantine != r.spec.Quarantine ||
-		merges(spec) != merges(r.spec) || !reflect.DeepEqual(cfg.Kafka, r.cfg.Kafka) {
-		return errors.New("a change to `kafka:`, to a gate's topics, or to or from `evolution: merge` needs a restart")
+		merges(spec) != merges(r.spec) || !slices.Equal(cfg.Kafka.Brokers, r.cfg.Kafka.Brokers) || cfg.Kafka.Prefix != r.cfg.Kafka.Prefix {
+		return errors.New("a change to the brokers, the prefix or a gate's topics, or to or from `evolution: merge`, needs a restart")
+	}
+	// A rotated password must not keep new rules out.
+	if !reflect.DeepEqual(cfg.Kafka, r.cfg.Kafka) || spec.Keyed != r.spec.Keyed {
+		r.log.Warn("the changes to `kafka:` or `keyed:` take effect only at a restart")
 	}
 	p, err := newPlan(ctx, cfg, spec, r.o.Waive)
 	if err != nil {
 		return err
 	}
-	if p.same(r.latest.Load()) {
+	if last := r.latest.Load(); p.same(last) && !last.refused {
+		r.log.Info("the rules are unchanged", "ruleset", p.ruleset.Hash())
 		return nil
 	}
 	if err := r.verifyExisting(ctx, p); err != nil {
@@ -84,8 +96,17 @@ func (r *runner) reload(ctx context.Context, cfg *config.Config) error {
 // same reports whether running p in place of q would change nothing.
 func (p *plan) same(q *plan) bool {
 	return p.ruleset.Hash() == q.ruleset.Hash() && maps.Equal(p.waived, q.waived) &&
-		slices.Equal(p.spec.Spec.Sensitive, q.spec.Spec.Sensitive) && reflect.DeepEqual(p.cfg.Registry, q.cfg.Registry) &&
+		slices.Equal(p.spec.Spec.Sensitive, q.spec.Spec.Sensitive) && sameRegistry(p.cfg.Registry, q.cfg.Registry) &&
 		slices.EqualFunc(p.ruleset.Rules(), q.ruleset.Rules(), func(a, b rules.Rule) bool {
 			return a.Description == b.Description && a.VerifyExisting == b.VerifyExisting && a.VerifyIfCompacted == b.VerifyIfCompacted
 		})
+}
+
+// sameRegistry compares the settings, and not the clients that are kept with them.
+func sameRegistry(a, b *config.Registry) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return a.URL == b.URL && a.Username == b.Username && a.Password.Equal(b.Password) && a.Token.Equal(b.Token) &&
+		a.Register == b.Register && reflect.DeepEqual(a.TLS, b.TLS)
 }

@@ -36,12 +36,20 @@ type Options struct {
 // Hooks report on running gates. Each may be nil, may be called by several
 // gates at once, and must be quick.
 type Hooks struct {
-	// Committed gets the counts of one transaction, and how long it was open.
+	// Committed gets the counts of one transaction, and how long it was open. A
+	// record that stops the gate is in Failed, and in no rule's counts.
 	Committed func(report *rules.Report, took time.Duration)
 	// Aborted is called for each transaction that did not commit.
 	Aborted func(gate string)
 	// Lag gets, every few seconds, the offsets that all instances have yet to pass.
 	Lag func(gate string, offsets int64)
+	// Quarantine gets, every few seconds, how many entries are open, and when the
+	// oldest was quarantined. Setting it has each gate follow its quarantine topic.
+	Quarantine func(gate string, open int64, oldest time.Time)
+	// Ruleset is called when a ruleset has taken over, at the start or on a reload.
+	Ruleset func(gate string, ruleset *rules.Ruleset)
+	// Reloaded is called for each new config, with the reason if the gate refused it.
+	Reloaded func(gate string, refusal error)
 	// State is called when a gate has joined its group or is stopped by the data.
 	State func(gate string, stopped bool)
 }
@@ -67,6 +75,8 @@ func Run(ctx context.Context, cfg *config.Config, o Options) ([]*rules.Report, e
 	errs := make([]error, len(runners))
 	for i, r := range runners {
 		background.Go(func() { r.reloadLoop(ctx) })
+		background.Go(func() { r.gaugeLag(ctx) })
+		background.Go(func() { r.gaugeQuarantine(ctx) })
 		gates.Go(func() {
 			err := r.run(ctx)
 			if err == nil || errors.Is(err, context.Cause(ctx)) {

@@ -134,7 +134,7 @@ func (r *runner) prepare(ctx context.Context) error {
 		r.warnOfOldTransactions(ctx)
 	}
 	if err == nil || errors.Is(err, ErrData) {
-		r.plan = p
+		r.plan, p.refused = p, err != nil
 	}
 	return err
 }
@@ -209,6 +209,9 @@ func (r *runner) announce(ctx context.Context, turn *offsets.Turn) error {
 			r.announced = p
 			if r.report == nil {
 				r.report = p.ruleset.NewReport(r.spec.Name)
+			}
+			if r.o.Hooks.Ruleset != nil {
+				r.o.Hooks.Ruleset(r.spec.Name, p.ruleset)
 			}
 			if before != nil {
 				r.log.Info("reloaded", "ruleset", event.Ruleset, "rules", strings.Join(event.Names, ", "))

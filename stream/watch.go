@@ -92,8 +92,5 @@ func (w *watcher) compare(ctx context.Context) error {
 		}
 	}
 	w.unowned = 0
-	if w.o.Hooks.Lag != nil {
-		w.o.Hooks.Lag(w.spec.Name, lag(ends, committed))
-	}
 	return nil
 }

@@ -50,7 +50,7 @@ func Find(ctx context.Context, c *offsets.Cluster, cfg *config.Config, gate *con
 	}
 	for _, need := range Needs(cfg, gate, bronze) {
 		if topic, ok := topics[need.Name]; ok {
-			f.check(need, topic)
+			f.Check(need, topic)
 		} else {
 			f.Missing = append(f.Missing, need)
 		}
@@ -58,7 +58,8 @@ func Find(ctx context.Context, c *offsets.Cluster, cfg *config.Config, gate *con
 	return f, nil
 }
 
-func (f *Found) check(need Need, topic offsets.Topic) {
+// Check adds what is wrong with the settings of one topic.
+func (f *Found) Check(need Need, topic offsets.Topic) {
 	fault := func(text string) {
 		f.Faults = append(f.Faults, offsets.Permanent(fmt.Errorf("%s topic %s %s", need.Purpose, need.Name, text)))
 	}

@@ -1,0 +1,69 @@
+package stream
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	"github.com/assay/assay/offsets"
+	"github.com/assay/assay/quarantine"
+)
+
+// The gauges are read beside the gate and not in its turns, so that they stay
+// true while it is stopped or stands by.
+
+func (r *runner) gaugeLag(ctx context.Context) {
+	if r.o.Hooks.Lag == nil {
+		return
+	}
+	r.gauge(ctx, "the lag", func() error {
+		committed, err := r.cluster.Committed(ctx, r.names.Group)
+		if err != nil {
+			return err
+		}
+		ends, err := r.cluster.StableEnds(ctx, r.spec.Bronze...)
+		if err != nil {
+			return err
+		}
+		// Where a partition starts is not known until its owner has committed that.
+		maps.DeleteFunc(ends, func(p offsets.Partition, _ int64) bool {
+			_, begun := committed[p]
+			return !begun
+		})
+		r.o.Hooks.Lag(r.spec.Name, lag(ends, committed))
+		return nil
+	})
+}
+
+func (r *runner) gaugeQuarantine(ctx context.Context) {
+	if r.o.Hooks.Quarantine == nil {
+		return
+	}
+	census := quarantine.Census{Store: r.store()}
+	r.gauge(ctx, "the quarantine", func() error {
+		open, oldest, err := census.Update(ctx)
+		if err == nil {
+			r.o.Hooks.Quarantine(r.spec.Name, open, oldest)
+		}
+		return err
+	})
+}
+
+// gauge calls read every few seconds once the gate has started, and logs the
+// first of a run of failures.
+func (r *runner) gauge(ctx context.Context, what string, read func() error) {
+	select {
+	case <-ctx.Done():
+		return
+	case <-r.started:
+	}
+	failures := 0
+	for pause := time.Duration(0); sleep(ctx, pause) == nil; pause = watchEvery {
+		// One failure is usual while a new topic finds its leader.
+		if err := read(); err == nil || ctx.Err() != nil {
+			failures = 0
+		} else if failures++; failures == 2 {
+			r.log.Warn("cannot measure "+what+"; its metrics keep their last values", "cause", err)
+		}
+	}
+}
