@@ -64,7 +64,7 @@ func (c *compiler) compileSteps(part string, specs []Step, later []step) []step 
 		places[i] = place{part, i, label + ": "}
 		steps[i] = c.compileStep(places[i], spec)
 	}
-	steps = append(steps, later...)
+	steps = slices.Concat(steps, later)
 	if c.closed() {
 		for i, at := range places {
 			c.checkColumns(at, specs[i], steps, i)

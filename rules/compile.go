@@ -192,6 +192,7 @@ func (c *compiler) closed() bool {
 // that column would be shown. Any other may be a field of a stray record.
 func (c *compiler) sensitive() *schemas.Mask {
 	var paths []schemas.Path
+	known := fieldNames(&schemas.Type{Fields: c.layout.Columns()}, map[*schemas.Type]bool{})
 	for i, name := range c.spec.Sensitive {
 		at := place{part: "sensitive", index: i}
 		path, err := schemas.ParsePath(name)
@@ -200,14 +201,13 @@ func (c *compiler) sensitive() *schemas.Mask {
 			continue
 		}
 		paths = append(paths, path)
-		known := fieldNames(&schemas.Type{Fields: c.layout.Columns()}, map[*schemas.Type]bool{})
 		last := path[len(path)-1]
-		if !c.closed() || isMeta(path[0], true) || touches(c.steps, path[0]) || c.declares(name) ||
+		if isMeta(path[0], true) || touches(c.steps, path[0]) || c.declares(name) ||
 			slices.ContainsFunc(known, func(k string) bool { return strings.EqualFold(k, last) }) {
 			continue
 		}
 		if near := suggest.Nearest(last, known); near != "" {
-			c.report(at, "", 0, "the sensitive column %q is not in the schema; did you mean %q?", name, near)
+			c.report(at, "", 0, "the sensitive column %q is not in the schema; did you mean %q? If not, declare it", name, near)
 		}
 	}
 	return schemas.NewMask(paths)

@@ -72,13 +72,12 @@ func isRecordError(err error) bool {
 // now is what now() returns. The Verdict is reused for the next record. An error
 // is never the record's fault: it is the registry's, or the context's.
 func (j *Judge) Judge(ctx context.Context, r *Record, now time.Time) (v *Verdict, err error) {
-	v = &j.verdict
-	*v = Verdict{Value: r.Value, judge: j, builtins: v.builtins[:0]}
+	v = j.begin(r)
 	j.env.Now = now.UnixMicro()
 	// A record that trips a bug would otherwise stop the gate at every restart.
 	defer func() {
 		if cause := recover(); cause != nil {
-			*v = Verdict{Value: r.Value, judge: j}
+			v = j.begin(r)
 			v.refuse(builtinDecode, Quarantine, panicError{cause}.Redacted())
 			j.reader, err = j.newReader(), nil
 		}
@@ -91,6 +90,15 @@ func (j *Judge) Judge(ctx context.Context, r *Record, now time.Time) (v *Verdict
 		return nil, err
 	}
 	return v, nil
+}
+
+// begin resets the verdict: the record goes to silver as it is.
+func (j *Judge) begin(r *Record) *Verdict {
+	v := &j.verdict
+	v.Route, v.Value, v.original, v.Changed = RouteSilver, r.Value, r.Value, false
+	v.Outcomes, v.SetHeaders, v.NewColumns = nil, nil, nil
+	v.judge, v.builtins, v.warned = j, v.builtins[:0], false
+	return v
 }
 
 func (j *Judge) tombstone() {

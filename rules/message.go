@@ -90,8 +90,7 @@ func (j *Judge) describe(p *program.Program, err error, secret bool) (message st
 		}
 		columns, kinds = append(columns, name), append(kinds, v.Kind())
 		masked, hid := j.set.mask.Apply(path, v)
-		// The message of an error in a NULL's place can still quote its parent.
-		hidden = hidden || hid || j.set.mask.Hides(path)
+		hidden = hidden || hid
 		switch {
 		case size > maxMessage:
 			continue

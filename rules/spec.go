@@ -97,7 +97,7 @@ type Problem struct {
 	Message string
 }
 
-func (p Problem) Error() string { return p.Message }
+func (p Problem) String() string { return p.Message }
 
 // Format is the encoding of a gate's records.
 type Format string

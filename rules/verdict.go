@@ -49,6 +49,7 @@ type Verdict struct {
 	NewColumns []schemas.Field
 
 	judge    *Judge
+	original []byte
 	builtins []Violation
 	warned   bool // a rule whose action is Warn was violated
 }
@@ -78,7 +79,7 @@ func (v *Verdict) refuse(name string, a Action, message string, columns ...strin
 // Refuse sends to quarantine, as "_produce", a record that silver cannot take.
 func (v *Verdict) Refuse(message string) {
 	v.refuse(builtinProduce, Quarantine, clip(message, maxMessage))
-	v.Route, v.NewColumns = RouteQuarantine, nil
+	v.Route, v.Value, v.Changed, v.SetHeaders, v.NewColumns = RouteQuarantine, v.original, false, nil, nil
 }
 
 // Builtin returns the last of "_decode", "_clean", "_schema", "_tombstone" and

@@ -152,8 +152,8 @@ func (r *Reader) Load() error {
 		if err := r.reconcileChange(); err != nil {
 			return err
 		}
-		text := append(r.spare[:0], r.scan.text[:r.from]...)
-		text = append(r.appendEdited(text, r.document), r.scan.text[r.to:]...)
+		text := r.appendEdited(append(r.spare[:0], r.scan.text[:r.from]...), r.document)
+		text = append(text, r.scan.text[r.to:]...)
 		r.scan.text, r.buffer, r.spare, r.rewritten = text, text, r.buffer, true
 	}
 	r.restart(r.scan.text)

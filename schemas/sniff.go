@@ -52,7 +52,7 @@ func looksLike(b []byte) string {
 		return fmt.Sprintf("%s with the schema registry's prefix (schema id %d)", framedFormat(b[idPrefix:]), binary.BigEndian.Uint32(b[1:]))
 	case b[0] == 1 && len(b) >= guidPrefix:
 		return framedFormat(b[guidPrefix:]) + " with the schema registry's GUID prefix"
-	case isText(b) && !(b[0] == '\n' && isProtobuf(b)):
+	case isText(b) && (b[0] != '\n' || !isProtobuf(b)):
 		return textFormat(text)
 	case isProtobuf(b):
 		return "Protobuf"
