@@ -96,7 +96,7 @@ func (t *Txn) flush() error {
 // an error the turn is over: its caller must return that error to Serve.
 func (turn *Turn) Transact(ctx context.Context, fill func(*Txn) error) error {
 	w := turn.writer
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), transactionTimeout+5*time.Second)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), w.timeout()+5*time.Second)
 	defer cancel()
 	if err := w.client.BeginTransaction(); err != nil {
 		w.broken = true

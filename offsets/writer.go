@@ -1,6 +1,7 @@
 package offsets
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +28,9 @@ type Writer struct {
 	BatchBytes func(topic string) int64
 	// Patience is how long Serve goes on failing before it gives up. Zero is for ever.
 	Patience time.Duration
-	Log      *slog.Logger
+	// Timeout is how long a transaction may stay open. Zero suits a gate's batches.
+	Timeout time.Duration
+	Log     *slog.Logger
 	// OnAbort, if set, is told of each transaction that did not commit.
 	OnAbort func()
 
@@ -145,7 +148,7 @@ func (w *Writer) join(ctx context.Context, turn *Turn) (err error) {
 func (w *Writer) open() (err error) {
 	roomy := w.narrow.roomy
 	opts := []kgo.Opt{
-		kgo.TransactionalID(w.TransactionalID), kgo.TransactionTimeout(transactionTimeout),
+		kgo.TransactionalID(w.TransactionalID), kgo.TransactionTimeout(w.timeout()),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		// A transaction's size is bounded instead, in bytes.
 		kgo.MaxBufferedRecords(math.MaxInt32), kgo.BrokerMaxWriteBytes(maxRequestBytes),
@@ -172,6 +175,8 @@ func (w *Writer) open() (err error) {
 	w.client = w.session.Client()
 	return nil
 }
+
+func (w *Writer) timeout() time.Duration { return cmp.Or(w.Timeout, transactionTimeout) }
 
 // maxRequestBytes is what a broker accepts unless it was told otherwise.
 const maxRequestBytes = 100 << 20

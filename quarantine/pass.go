@@ -105,8 +105,14 @@ func (c *chooser) choose(ctx context.Context, r *kgo.Record) (*Entry, error) {
 // Each calls visit with the entries that the pass has yet to choose, and
 // changes nothing. An entry is good until visit returns.
 func (p *Pass) Each(ctx context.Context, visit func(*Entry) error) error {
+	return p.Among(ctx, func(each func(*kgo.Record) error) error { return p.Cluster.ScanSpans(ctx, p.spans, each) }, visit)
+}
+
+// Among is Each for records of the topic that the caller has kept, which scan
+// passes to the function that it is given.
+func (p *Pass) Among(ctx context.Context, scan func(func(*kgo.Record) error) error, visit func(*Entry) error) error {
 	c := p.chooser()
-	return p.Cluster.ScanSpans(ctx, p.spans, func(r *kgo.Record) error {
+	return scan(func(r *kgo.Record) error {
 		e, err := c.choose(ctx, r)
 		if e == nil {
 			return err

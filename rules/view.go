@@ -41,6 +41,22 @@ func (j *Judge) Field(ctx context.Context, r *Record, column string) (v schemas.
 	return v.Clone(), err == nil
 }
 
+// Row returns the record's row as it came, as a STRUCT that is good until the next
+// Show, Field or Row. It is NULL if the record has no row that can be read. An
+// error is the registry's.
+func (j *Judge) Row(ctx context.Context, r *Record) (row schemas.Value, err error) {
+	if r.Value == nil {
+		return row, nil
+	}
+	if err = j.view().Open(ctx, r.message()); err == nil {
+		row, err = j.viewer.TypedFields()
+	}
+	if isRecordError(err) {
+		return schemas.Value{}, nil
+	}
+	return row, err
+}
+
 // Filter selects records by an SQL predicate. It is for one goroutine.
 type Filter struct {
 	judge     *Judge

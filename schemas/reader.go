@@ -203,6 +203,14 @@ func (r *Reader) Fields() (Value, error) {
 	return r.resolve(*r.fields, nil, r.change.after)
 }
 
+// TypedFields is Fields with each declared column in its type, where it fits that.
+func (r *Reader) TypedFields() (Value, error) {
+	if r.fields == nil {
+		return Value{}, nil
+	}
+	return r.resolve(*r.fields, &r.row.layout.root, r.change.after)
+}
+
 // Forward returns the value that silver gets, whether it differs from the
 // original, and any headers to replace.
 func (r *Reader) Forward(ctx context.Context) (value []byte, changed bool, set []Header, err error) {

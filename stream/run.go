@@ -52,6 +52,9 @@ type Hooks struct {
 	Reloaded func(gate string, refusal error)
 	// State is called when a gate has joined its group or is stopped by the data.
 	State func(gate string, stopped bool)
+	// Leads is called as this instance gains and loses a gate's first bronze
+	// partition, whose owner does the work that only one instance should.
+	Leads func(gate string, leads bool)
 }
 
 // Run runs the gates until ctx ends, finishing the transaction in hand, and

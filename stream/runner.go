@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -176,6 +177,10 @@ func (r *runner) turn(ctx context.Context, turn *offsets.Turn) error {
 	r.setState(false)
 	r.log.Debug("assigned", "partitions", len(turn.Partitions))
 
+	if leads := r.o.Hooks.Leads; leads != nil && slices.Contains(turn.Partitions, offsets.Partition{Topic: r.spec.Bronze[0]}) {
+		leads(r.spec.Name, true)
+		defer leads(r.spec.Name, false)
+	}
 	ctx, stop := r.watch(ctx)
 	err = r.gatePartitions(ctx, turn, resumed.Ledger)
 	if err == nil {

@@ -30,6 +30,7 @@ const (
 	Discard Type = "discard" // Outcomes
 	Purge   Type = "purge"   // Outcomes
 	Repair  Type = "repair"  // Outcomes
+	Refresh Type = "refresh" // View
 )
 
 // Event is one record of the events topic.
@@ -49,6 +50,7 @@ type Event struct {
 	Moves    []Move            `json:"moves,omitempty"`
 	Columns  []Column          `json:"columns,omitempty"`
 	Outcomes map[string]int64  `json:"outcomes,omitempty"`
+	View     *View             `json:"view,omitempty"`
 }
 
 // Range is what one commit did with the offsets From up to, but without, To.
