@@ -89,7 +89,7 @@ type Step struct {
 }
 
 // Problem is a mistake in a Spec.
-type Problem struct {
+type Problem struct { //nolint:errname // it is mostly listed, not returned
 	Part    string // "rules", "clean", "fixes", "sensitive", "schema" or "format"
 	Index   int    // in that part's list; for "schema", of the column
 	Key     string // the config key within the entry, such as "sql"; "" for the whole entry
@@ -97,7 +97,7 @@ type Problem struct {
 	Message string
 }
 
-func (p Problem) String() string { return p.Message }
+func (p Problem) Error() string { return p.Message }
 
 // Format is the encoding of a gate's records.
 type Format string
