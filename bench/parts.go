@@ -141,7 +141,7 @@ func (b *bench) largeRecords(ctx context.Context) error {
 }
 
 func (b *bench) manyPartitions(ctx context.Context) error {
-	return b.vary(ctx, variation{"200 partitions", b.gate, b.values, b.total() / 2, 200, 2})
+	return b.vary(ctx, variation{"200 partitions", b.gate, b.values, b.total(), 200, 2})
 }
 
 // largeBacklog compares a quarter of the workload with ten times that, one run each, to keep it short.
