@@ -40,7 +40,7 @@ func (b *bench) build(ctx context.Context, pkg string) (string, error) {
 		return path, nil
 	}
 	log.Print("building ", pkg)
-	cmd := exec.CommandContext(ctx, "go", "build", "-o", path, "github.com/assay/assay/"+pkg)
+	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-o", path, "github.com/assay/assay/"+pkg)
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build %s: %w\n%s", pkg, err, out)

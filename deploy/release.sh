@@ -20,7 +20,7 @@ for platform; do
   CGO_ENABLED=0 GOOS=${platform%/*} GOARCH=${platform#*/} \
     go build -trimpath -ldflags "-s -w -X main.version=$version" -o "$stage/$name/assay" ./cmd/assay
   # Only tracked files, so that no stray local file is shipped.
-  git archive HEAD LICENSE README.md docs examples | tar -x -C "$stage/$name"
+  git ls-files -z LICENSE README.md docs examples | tar -c --null -T - | tar -x -C "$stage/$name"
   tar -czf "dist/$name.tar.gz" -C "$stage" "$name"
   echo "dist/$name.tar.gz"
 done
