@@ -68,6 +68,8 @@ func TestMistakes(t *testing.T) {
 		"a: 1\n---\nb: 2":               "f:3:1: a second YAML document",
 		"a: &a [*a]":                    "f:1:8: this alias is inside",
 		"a: *b":                         "f:1:4: invalid YAML: no anchor above",
+		"a:\n  b:\u00a01":               "f:2:5: this is a no-break space",
+		"```yaml\na: 1\n```":            "remove the Markdown fence",
 		"a: ! gone":                     "for a tag",
 		"a: !gone":                      "for a tag",
 		"a: !!gone":                     "for a tag",

@@ -63,6 +63,9 @@ func (b *builder) at(line, column int) Position {
 
 func (b *builder) readYAML() *Node {
 	root := &Node{At: b.file.At(0)}
+	if found := noBreakSpace.FindStringIndex(b.file.Text); found != nil {
+		b.stop(b.file.At(found[1]-len("\u00a0")), "this is a no-break space, as copied from a web page; YAML needs a plain one")
+	}
 	// The parser refuses 1.2 by name, though it differs only in how scalars get their types.
 	loader, err := yaml.NewLoader(strings.NewReader(versionDirective.ReplaceAllString(b.file.Text, "${1}1")))
 	for err == nil && !b.stopped {
@@ -86,6 +89,7 @@ const tagMistake = `YAML takes a leading "!" for a tag; put the whole value in q
 
 var (
 	versionDirective = regexp.MustCompile(`\A((?:#.*\n|\n)*%YAML 1\.)2`)
+	noBreakSpace     = regexp.MustCompile(`(?m)^[ -]*(?:\w+:)?\x{a0}`)
 
 	keyedValue = regexp.MustCompile(`:\s+\S`)
 	leadingTag = regexp.MustCompile(`:\s+![^!]`)
@@ -111,6 +115,8 @@ func (b *builder) syntaxError(err error) {
 		message = "this is nested too deep"
 	case strings.Contains(indent, "\t"):
 		message = "indent with spaces, not tabs"
+	case strings.HasPrefix(line, "```"):
+		message = "remove the Markdown fence"
 	case strings.HasSuffix(upToFault, "${"):
 		message = "inside [ ] or { }, put a value with a ${VARIABLE} in quotes"
 	case leadingTag.MatchString(upToFault):

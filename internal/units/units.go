@@ -55,9 +55,11 @@ func Duration(text string) (time.Duration, error) {
 // Time reads a date, or a date and a time. One without a zone is in UTC.
 func Time(text string) (time.Time, error) {
 	iso := strings.ToUpper(strings.Replace(text, " ", "T", 1))
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04Z07:00", "2006-01-02T15:04", time.DateOnly} {
-		if t, err := time.Parse(layout, iso); err == nil {
-			return t.UTC(), nil
+	for _, layout := range []string{"2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+		for _, zone := range []string{"", "Z07:00", "Z0700", "Z07"} {
+			if t, err := time.Parse(layout+zone, iso); err == nil {
+				return t.UTC(), nil
+			}
 		}
 	}
 	return time.Time{}, fmt.Errorf("%q is not a time, such as 2025-03-01 or 2025-03-01T09:30:00Z", text)

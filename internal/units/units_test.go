@@ -37,7 +37,7 @@ func TestDuration(t *testing.T) {
 func TestMoment(t *testing.T) {
 	now := time.Date(2025, 3, 1, 9, 30, 0, 0, time.UTC)
 	check(t, func(text string) (time.Time, error) { return Moment(text, now) }, map[string]time.Time{
-		"1h": now.Add(-time.Hour), "2025-03-01T10:30:00+01:00": now, "2025-03-01 09:30": now,
+		"1h": now.Add(-time.Hour), "2025-03-01T10:30:00+01:00": now, "2025-03-01 09:30": now, "2025-03-01T08:30:00-0100": now,
 		"2025-03-01 09:30:00.5": now.Add(time.Second / 2), "2025-03-01": now.Truncate(24 * time.Hour),
 	}, "01/03/2025", "2025-02-30", "1740821400")
 }
