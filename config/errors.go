@@ -18,7 +18,7 @@ type Error struct {
 }
 
 // Error returns "file:line:col: message", then the excerpt, indented.
-func (e Error) Error() string { return document.Mistake(e).Error() }
+func (e Error) Error() string { return document.Mistake(e).String() }
 
 // Errors is every mistake that was found, in the order of the files.
 type Errors []Error

@@ -41,7 +41,7 @@ that reached it under the old config no longer would.`,
 		Example: `  assay check orders.jsonl
   assay check --records orders.csv | jq 'select(.route != "silver")'
   assay check --topic orders.bronze --since 15m
-  assay check --topic orders.bronze --against <(git show main:assay.yaml)`,
+  assay check --topic orders.bronze --against deployed/assay.yaml`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			c.paths = paths
 			return c.run(cmd.Context())

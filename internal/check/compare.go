@@ -64,12 +64,17 @@ func (j *Judge) Baseline(ctx context.Context, older *config.Config) (*Judge, err
 		return nil, config.Errors{{Message: err.Error()}}
 	}
 	gate := *found
-	gate.Spec.Sensitive = slices.Concat(gate.Spec.Sensitive, j.gate.Spec.Sensitive)
-	old, err := NewJudge(ctx, older, &gate)
-	if _, isMistake := errors.AsType[config.Errors](err); isMistake {
-		// The old schema lacks a column that is now sensitive.
-		old, err = NewJudge(ctx, older, found)
+	for _, column := range j.gate.Spec.Sensitive {
+		wider := gate
+		wider.Spec.Sensitive = append(slices.Clip(gate.Spec.Sensitive), column)
+		// A column that the old schema lacks may be refused as a misspelling.
+		if _, err := older.Ruleset(ctx, &wider); err == nil {
+			gate = wider
+		} else if _, isMistake := errors.AsType[config.Errors](err); !isMistake {
+			return nil, err
+		}
 	}
+	old, err := NewJudge(ctx, older, &gate)
 	if err != nil {
 		return nil, err
 	}

@@ -16,7 +16,7 @@ func parse(text string) (*Node, string) {
 	}
 	var lines []string
 	for _, m := range log.Mistakes() {
-		lines = append(lines, m.Error())
+		lines = append(lines, m.String())
 	}
 	return root, strings.Join(lines, "\n")
 }

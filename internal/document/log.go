@@ -23,8 +23,8 @@ type Mistake struct {
 	Excerpt      string // a line of a predicate and a caret below it, or ""
 }
 
-// Error returns "file:line:col: message", then the excerpt, indented.
-func (m Mistake) Error() string {
+// String returns "file:line:col: message", then the excerpt, indented.
+func (m Mistake) String() string {
 	text := m.Message
 	if m.Line > 0 {
 		text = fmt.Sprintf("%s:%d:%d: %s", m.File, m.Line, m.Column, text)

@@ -155,15 +155,16 @@ func (d *Description) Write(w io.Writer) error {
 		"bronze", strings.Join(d.Bronze, ", "), "silver", d.Silver, "quarantine", d.Quarantine,
 		"records", d.records(), "sensitive", strings.Join(d.Sensitive, ", "), "alarm", alarmText(d.Alarm), "ruleset", d.Ruleset)
 
-	if d.Clean != nil {
-		text += "\n" + style.Paint(terminal.Bold, "clean") + "\n"
-	}
+	var steps []string
 	for _, s := range d.Clean {
 		if s.Remove != nil {
-			text += details("  ", style, "remove", strings.Join(s.Remove, ", "))
+			steps = append(steps, "remove", strings.Join(s.Remove, ", "))
 		} else {
-			text += details("  ", style, "set", s.Column+" = "+cmp.Or(s.SQL, s.Expr))
+			steps = append(steps, "set", s.Column+" = "+cmp.Or(s.SQL, s.Expr))
 		}
+	}
+	if steps != nil {
+		text += "\n" + style.Paint(terminal.Bold, "clean") + "\n" + details("  ", style, steps...)
 	}
 	text += "\n" + style.Paint(terminal.Bold, "schema") + d.Schema.render(style)
 	text += "\n" + style.Paint(terminal.Bold, "rules")

@@ -22,7 +22,7 @@ func readText(path, text string, o Options) ([]Rule, string) {
 	}
 	var mistakes []string
 	for _, m := range log.Mistakes() {
-		mistakes = append(mistakes, m.Error())
+		mistakes = append(mistakes, m.String())
 	}
 	return s.Rules, strings.Join(mistakes, "\n")
 }
