@@ -60,6 +60,7 @@ func readSQL(f *document.File, choice *document.Node, log *document.Log) []Rule 
 		case s.take("EXPECT", "("), s.take("CHECK", "("):
 			log.Add(start, "this constraint has no name; begin it with CONSTRAINT and a name")
 		default:
+			s.property()
 			s.next++
 		}
 	}
@@ -174,11 +175,28 @@ func (s *script) alterColumn() {
 	}
 }
 
-func notNullRule(path []string, at document.Position) Rule {
-	name := madeName(strings.Join(path, ".") + "_not_null")
-	rule := predicateRule(name, at, document.Derived(at, quotePath(path)+" IS NOT NULL"))
+// property reads a constraint in the form in which SHOW CREATE TABLE prints it,
+// among the table's properties. It does not move the cursor.
+func (s *script) property() {
+	t := s.tokens[s.next:]
+	name, found := strings.CutPrefix(t[0].Text, "delta.constraints.")
+	if found && len(t) > 2 && t[1].Is("=") && t[2].Kind == sql.String {
+		predicate := document.Derived(s.file.At(t[2].From), t[2].Text)
+		s.drop(name)
+		s.current.rules = append(s.current.rules, deltaRule(name, s.position(), predicate))
+	}
+}
+
+// deltaRule returns a rule that, like a Delta constraint, stops the writer.
+func deltaRule(name string, at document.Position, predicate *document.Node) Rule {
+	rule := predicateRule(name, at, predicate)
 	rule.OnViolation, rule.VerifyIfCompacted = rules.Fail, true
 	return rule
+}
+
+func notNullRule(path []string, at document.Position) Rule {
+	name := madeName(strings.Join(path, ".") + "_not_null")
+	return deltaRule(name, at, document.Derived(at, quotePath(path)+" IS NOT NULL"))
 }
 
 func quotePath(path []string) string {
@@ -213,10 +231,9 @@ func (s *script) constraint(start document.Position) {
 		s.log.Add(verb, "constraint %s: expected a predicate in balanced parentheses", name)
 		return
 	}
-	rule := predicateRule(name, start, predicate)
-	if isCheck {
-		rule.OnViolation, rule.VerifyIfCompacted = rules.Fail, true
-	} else {
+	rule := deltaRule(name, start, predicate)
+	if !isCheck {
+		rule = predicateRule(name, start, predicate)
 		rule.OnViolation = s.onViolation(name)
 	}
 	s.current.rules = append(s.current.rules, rule)

@@ -64,6 +64,7 @@ func TestSQLAndDictionaries(t *testing.T) {
 		{"s.sql", "CREATE TABLE t (a DECIMAL(9,2) NOT NULL, b MAP<STRING, STRUCT<c: INT NOT NULL>>,\nd INT NOT NULL, CONSTRAINT e CHECK (b IS NOT NULL))", "", []string{
 			"1 a_not_null fail `a` IS NOT NULL", "2 d_not_null fail `d` IS NOT NULL", "2 e fail b IS NOT NULL",
 		}},
+		{"s.sql", `CREATE TABLE t (s STRING) USING delta TBLPROPERTIES ('delta.constraints.ok' = 's <> \'x\'', 'a' = 'b')`, "", []string{"1 ok fail s <> 'x'"}},
 		{"s.yaml", "always: true\nfew: seats <= {max}", "", []string{"1 always  true", "2 few  seats <= {max}"}},
 		{"s.json", `{"valid id": "id > 0", "rules": "x", "expectations": "y"}`, "", []string{"1 valid id  id > 0", "1 rules  x", "1 expectations  y"}},
 		{"s.json", `[{"name": "a", "constraint": "x", "tag": "validity"}]`, "", []string{"1 a  x"}},
