@@ -85,6 +85,21 @@ func topicID(id [16]byte) string {
 
 // Topics returns those of the named topics that exist, without their settings.
 func (c *Cluster) Topics(ctx context.Context, names ...string) (map[string]Topic, error) {
+	return persist(ctx, func() (map[string]Topic, error) { return c.topics(ctx, names) })
+}
+
+// persist asks again for a few seconds while the brokers answer "not now", as
+// they do around an election and just after a topic is created.
+func persist[T any](ctx context.Context, ask func() (T, error)) (T, error) {
+	for pause := 25 * time.Millisecond; ; pause *= 2 {
+		answer, err := ask()
+		if !kerr.IsRetriable(err) || pause > 4*time.Second || sleep(ctx, pause) != nil {
+			return answer, err
+		}
+	}
+}
+
+func (c *Cluster) topics(ctx context.Context, names []string) (map[string]Topic, error) {
 	topics := map[string]Topic{}
 	if len(names) == 0 {
 		return topics, nil
@@ -113,7 +128,11 @@ func (c *Cluster) Topics(ctx context.Context, names ...string) (map[string]Topic
 
 // Describe is Topics with the settings.
 func (c *Cluster) Describe(ctx context.Context, names ...string) (map[string]Topic, error) {
-	topics, err := c.Topics(ctx, names...)
+	return persist(ctx, func() (map[string]Topic, error) { return c.describe(ctx, names) })
+}
+
+func (c *Cluster) describe(ctx context.Context, names []string) (map[string]Topic, error) {
+	topics, err := c.topics(ctx, names)
 	if err != nil || len(topics) == 0 {
 		return topics, err
 	}
@@ -138,24 +157,30 @@ func (c *Cluster) Describe(ctx context.Context, names ...string) (map[string]Top
 
 // Starts returns the first offset that each partition still holds.
 func (c *Cluster) Starts(ctx context.Context, topics ...string) (map[Partition]int64, error) {
-	return listed(c.admin.ListStartOffsets(ctx, topics...))
+	return list(ctx, c.admin.ListStartOffsets, topics)
 }
 
 // Ends returns each partition's high watermark. Reading up to it waits for
 // open transactions, and so sees everything committed before the call.
 func (c *Cluster) Ends(ctx context.Context, topics ...string) (map[Partition]int64, error) {
-	return listed(c.admin.ListEndOffsets(ctx, topics...))
+	return list(ctx, c.admin.ListEndOffsets, topics)
 }
 
 // StableEnds returns how far each partition can be read without waiting for an
 // open transaction. It suits bronze, whose producers are not ours to wait for.
 func (c *Cluster) StableEnds(ctx context.Context, topics ...string) (map[Partition]int64, error) {
-	return listed(c.admin.ListCommittedOffsets(ctx, topics...))
+	return list(ctx, c.admin.ListCommittedOffsets, topics)
 }
 
 // After returns each partition's first offset stamped at or after t, or its end.
 func (c *Cluster) After(ctx context.Context, t time.Time, topics ...string) (map[Partition]int64, error) {
-	return listed(c.admin.ListOffsetsAfterMilli(ctx, max(t.UnixMilli(), 0), topics...))
+	return list(ctx, func(ctx context.Context, topics ...string) (kadm.ListedOffsets, error) {
+		return c.admin.ListOffsetsAfterMilli(ctx, max(t.UnixMilli(), 0), topics...)
+	}, topics)
+}
+
+func list(ctx context.Context, ask func(context.Context, ...string) (kadm.ListedOffsets, error), topics []string) (map[Partition]int64, error) {
+	return persist(ctx, func() (map[Partition]int64, error) { return listed(ask(ctx, topics...)) })
 }
 
 func listed(offsets kadm.ListedOffsets, err error) (map[Partition]int64, error) {

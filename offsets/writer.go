@@ -85,6 +85,10 @@ func (w *Writer) Serve(ctx context.Context, work func(context.Context, *Turn) er
 		case w.Patience > 0 && time.Since(failingSince) > w.Patience:
 			return err
 		}
+		// The client blames TLS or SASL for any connection that is closed at once.
+		if _, closed := errors.AsType[*kgo.ErrFirstReadEOF](err); closed {
+			err = errors.New("a broker closed the connection without answering")
+		}
 		w.Log.Warn("trying again; nothing is lost", "cause", err)
 		if err := sleep(ctx, pause); err != nil {
 			return err
