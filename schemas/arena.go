@@ -1,6 +1,9 @@
 package schemas
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 const (
 	// maxValues bounds the memory of one record: a Value takes twelve times the
@@ -30,7 +33,7 @@ func (a *arena) reset() {
 	if a.used == 0 && cap(a.text) <= keptBytes {
 		return
 	}
-	if cap(a.block) > keptValues || cap(a.stack) > keptValues || cap(a.text) > keptBytes {
+	if a.used > 2*keptValues || cap(a.block) > keptValues || cap(a.stack) > keptValues || cap(a.text) > keptBytes {
 		*a = arena{}
 	}
 	// A stale value would keep the whole batch that it came from alive.
@@ -53,6 +56,10 @@ func (a *arena) values(n int) []Value {
 
 // push adds a member to the innermost open container.
 func (a *arena) push(v Value) {
+	if n := len(a.stack); n == cap(a.stack) {
+		// append grows a long slice by a quarter, which leaves four times its size as garbage.
+		a.stack = append(make([]Value, 0, max(2*n, 64)), a.stack...)
+	}
 	a.stack = append(a.stack, v)
 	a.used++
 }
@@ -60,6 +67,11 @@ func (a *arena) push(v Value) {
 // close returns what was pushed since the stack had the given height.
 func (a *arena) close(height int) []Value {
 	open := a.stack[height:]
+	if len(open) > max(keptValues, height) {
+		// A huge container keeps the stack's memory instead of being copied.
+		a.stack = slices.Clone(a.stack[:height])
+		return slices.Clip(open)
+	}
 	a.used -= len(open)
 	closed := a.values(len(open))
 	copy(closed, open)

@@ -227,6 +227,9 @@ func (r *Reader) Rescue(ctx context.Context) error {
 	if r.row.enforcer.undeclared == 0 || r.row.layout.evolution != EvolutionRescue {
 		return nil
 	}
+	if r.format == nil {
+		r.restart(r.scan.text) // frees the first reading, which Load replaces
+	}
 	if r.document.kind == KindNull {
 		if err := r.open(ctx); err != nil {
 			return err
@@ -237,8 +240,10 @@ func (r *Reader) Rescue(ctx context.Context) error {
 		return err
 	}
 	moved, err := r.rescue(r.fields, &r.row.layout.root)
-	if err != nil || moved.kind == KindNull {
+	if err != nil {
 		return err
+	} else if moved.kind == KindNull {
+		return r.Load()
 	}
 	if earlier.kind != KindNull {
 		at := r.add(&moved, RescuedColumn)
