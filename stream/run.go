@@ -27,6 +27,8 @@ type Options struct {
 	Reloads <-chan *config.Config
 	// Stay has a gate that the data stopped wait for a reload, and not end.
 	Stay bool
+	// StopAll has a gate that the data stopped end the others too.
+	StopAll bool
 	// Logger is slog's default if nil.
 	Logger *slog.Logger
 	// Hooks are told what happens.
@@ -86,7 +88,7 @@ func Run(ctx context.Context, cfg *config.Config, o Options) ([]*rules.Report, e
 				return
 			}
 			errs[i] = fmt.Errorf("gate %s: %w", r.spec.Name, err)
-			if !errors.Is(err, ErrData) && !o.Once {
+			if o.StopAll || !errors.Is(err, ErrData) && !o.Once {
 				cancel()
 			} else if len(runners) > 1 && !o.Once {
 				r.log.Error("stopped; the other gates go on", "cause", err)

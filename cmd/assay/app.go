@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/terminal"
 )
 
 // app is what every command shares: the streams and the global flags.
@@ -62,12 +63,11 @@ func (a *app) startLog() error {
 	if level.UnmarshalText([]byte(a.logLevel)) != nil {
 		return usageErrorf("--log-level is debug, info, warn or error, not %q", a.logLevel)
 	}
-	options := &slog.HandlerOptions{Level: level}
 	switch a.logFormat {
 	case "text":
-		a.log = slog.New(slog.NewTextHandler(a.stderr, options))
+		a.log = slog.New(terminal.NewLogHandler(a.stderr, level))
 	case "json":
-		a.log = slog.New(slog.NewJSONHandler(a.stderr, options))
+		a.log = slog.New(slog.NewJSONHandler(a.stderr, &slog.HandlerOptions{Level: level}))
 	default:
 		return usageErrorf("--log-format is text or json, not %q", a.logFormat)
 	}

@@ -40,6 +40,7 @@ Exit codes: 0 fine, 1 could not do it, 2 bad usage or config, 3 the data is at f
 		newRunCommand(app),
 		newStatusCommand(app),
 		newAuditCommand(app),
+		newHealthCommand(app),
 		newQuarantineCommand(app),
 		newReplayCommand(app),
 	})

@@ -3,19 +3,27 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/memlimit"
+	"github.com/assay/assay/internal/metrics"
 	"github.com/assay/assay/internal/present"
+	"github.com/assay/assay/internal/reload"
 	"github.com/assay/assay/internal/terminal"
 	"github.com/assay/assay/rules"
 	"github.com/assay/assay/stream"
 )
 
 func newRunCommand(app *app) *cobra.Command {
-	var o stream.Options
+	s := &service{app: app}
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Gate the bronze topics into silver and quarantine",
@@ -23,36 +31,106 @@ func newRunCommand(app *app) *cobra.Command {
 Start more instances of the same config to share the partitions. Readers of
 silver and quarantine must set isolation.level=read_committed.
 
-The exit code is 3 if a rule with on_violation: fail stopped a gate.`,
+The rules are reloaded on SIGHUP, and when the config or a file that it names changes.
+
+The exit code is 3 if a rule with on_violation: fail stopped a gate. With --listen
+the process stays alive instead, and the gate resumes on a reload that changes its
+rules or its waive list.`,
 		Example: `  assay run
   assay run --once --json
-  assay run --instance "$POD_NAME"
+  assay run --instance "$POD_NAME" --listen :9464
   assay run --waive orders.bronze/2/1041`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, err := app.config()
-			if err != nil {
+			if err := s.open(); err != nil {
 				return err
 			}
-			return app.runGates(cmd.Context(), cfg, o)
+			defer memlimit.Keep(s.cfg.Limits.Memory)()
+			return s.run(cmd.Context())
 		},
 	}
-	flags := cmd.Flags()
-	flags.BoolVar(&o.Once, "once", false, "stop at the end offsets seen at the start")
-	flags.StringVar(&o.Instance, "instance", "", "a stable `id`, unique to this instance; a restart under it resumes at once")
-	flags.StringArrayVar(&o.Waive, "waive", nil, "quarantine the record with this `id` (topic/partition/offset) if it would stop the gate; repeatable")
+	cmd.Flags().BoolVar(&s.options.Once, "once", false, "stop at the end offsets seen at the start")
+	cmd.Flags().StringVar(&s.options.Instance, "instance", "", "a stable `id`, unique to this instance; a restart under it resumes at once")
+	s.addFlags(cmd)
 	return cmd
 }
 
-// runGates runs the chosen gates, and prints what they committed however they end.
-func (a *app) runGates(ctx context.Context, cfg *config.Config, o stream.Options) error {
-	if o.Logger = a.log; a.gateName != "" {
-		o.Gates = []string{a.gateName}
+// service is what run and dev share: the gates, and what is served beside them.
+type service struct {
+	*app
+	options    stream.Options
+	listen     string
+	exitOnFail bool
+	// adopt, if set, adjusts each reloaded config.
+	adopt func(*config.Config)
+
+	cfg     *config.Config
+	chosen  []*config.Gate
+	watcher *reload.Watcher
+	hangups chan os.Signal
+}
+
+func (s *service) addFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVar(&s.options.Waive, "waive", nil, "quarantine the record with this `id` (topic/partition/offset) if it would stop the gate; repeatable")
+	flags.StringVar(&s.listen, "listen", "", "serve /metrics, /healthz and /readyz on this `address`; :9464 is every interface")
+	flags.BoolVar(&s.exitOnFail, "exit-on-fail", false, "exit 3 as soon as the data stops a gate, even with --listen")
+}
+
+// open loads the config. From here on, SIGHUP does not end a process that reloads.
+func (s *service) open() (err error) {
+	if s.hangups = make(chan os.Signal, 1); !s.options.Once {
+		signal.Notify(s.hangups, syscall.SIGHUP)
 	}
-	progress := terminal.StartProgress(a.stderr, "gating")
-	o.Hooks.Committed = func(report *rules.Report, _ time.Duration) { progress.Add(report.Read) }
-	reports, err := stream.Run(ctx, cfg, o)
-	progress.Stop()
+	if s.cfg, s.watcher, err = reload.Open(s.configPath, s.log); err != nil {
+		return err
+	}
+	if s.chosen = s.cfg.Gates; s.gateName != "" {
+		gate, err := s.cfg.Gate(s.gateName)
+		if err != nil {
+			return usageErrorf("--gate: %w", err)
+		}
+		s.chosen, s.options.Gates = []*config.Gate{gate}, []string{gate.Name}
+	}
+	return nil
+}
+
+// run runs the gates, and prints what they committed however they end.
+func (s *service) run(ctx context.Context) error {
+	o, meter := s.options, metrics.New(s.chosen)
+	o.Logger, o.StopAll, o.Stay = s.log, s.exitOnFail, s.listen != "" && !s.exitOnFail && !o.Once
+	if s.listen != "" {
+		server, err := meter.Serve(s.listen, s.log)
+		if errors.Is(err, metrics.ErrAddress) {
+			return usageErrorf("--listen: %w", err)
+		} else if err != nil {
+			return fmt.Errorf("--listen: %w", err)
+		}
+		defer server.Close()
+		s.log.Info("serving metrics and probes", "url", "http://"+server.Addr()+"/metrics")
+		o.Hooks = meter.Hooks()
+	}
+
+	beside, stop := context.WithCancel(ctx)
+	var background sync.WaitGroup
+	if !o.Once {
+		reloads := make(chan *config.Config)
+		o.Reloads, s.watcher.Refused = reloads, meter.Refused
+		s.watcher.Loaded = func(cfg *config.Config) {
+			if s.adopt != nil {
+				s.adopt(cfg)
+			}
+			select {
+			case reloads <- cfg:
+			case <-beside.Done():
+			}
+		}
+		background.Go(func() { s.watcher.Run(beside, s.hangups) })
+	}
+	reports, err := s.gateWithProgress(ctx, o)
+	stop()
+	background.Wait()
+
 	if err == nil && o.Once {
 		err = ctx.Err() // it did not reach the end
 	}
@@ -60,5 +138,16 @@ func (a *app) runGates(ctx context.Context, cfg *config.Config, o stream.Options
 	for _, report := range reports {
 		results = append(results, present.Report{Report: report})
 	}
-	return errors.Join(err, a.print(results...))
+	return errors.Join(err, s.print(results...))
+}
+
+func (s *service) gateWithProgress(ctx context.Context, o stream.Options) ([]*rules.Report, error) {
+	progress, count := terminal.StartProgress(s.stderr, "gating"), o.Hooks.Committed
+	defer progress.Stop()
+	o.Hooks.Committed = func(report *rules.Report, took time.Duration) {
+		if progress.Add(report.Read); count != nil {
+			count(report, took)
+		}
+	}
+	return stream.Run(ctx, s.cfg, o)
 }
