@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -219,8 +220,8 @@ func TestPanicInARuleIsItsError(t *testing.T) {
 	rs.rules[1].check = nil
 	j := rs.NewJudge(Options{})
 	v := verdictOn(t, j, record(`{"a":1}`))
-	if got := fmt.Sprint(v.Outcomes); got != "[pass error fail]" || v.Route != RouteQuarantine {
-		t.Fatalf("%s, %s", got, v.Route)
+	if !slices.Equal(v.Outcomes, []Outcome{OutcomePass, OutcomeError, OutcomeFail}) || v.Route != RouteQuarantine {
+		t.Fatalf("%v, %s", v.Outcomes, v.Route)
 	}
 	if j.faults[1].in = sound; !strings.HasPrefix(messages(v), "internal error") {
 		t.Error(messages(v))
