@@ -81,31 +81,31 @@ func layoutWith(separator byte, sample []byte, skipFirst bool, columns []schemas
 	return l
 }
 
-// guessHeader passes over titles and notes, which leave columns empty. It never
-// passes a row that could be data with a number in it.
+// guessHeader passes over titles and notes, which leave columns empty. It stops
+// at the first full row with a number in it, which is data.
 func guessHeader(rows []row, width int) row {
 	used := 0
 	for _, r := range rows {
 		used = max(used, r.filled())
 	}
 	used = min(used, width)
-	fallback := -1
-	for i, r := range rows {
-		if r.filled() < min(used, 2) || len(r.cells) < used && fallback < 0 && r.filled()*2 <= used {
+	var best row
+	for _, r := range rows {
+		if len(r.cells) < used {
 			continue
 		}
-		if len(r.cells) >= used && slices.ContainsFunc(r.cells, isPlainNumber) && fallback >= 0 {
+		if best.cells != nil && r.filled()*2 > used && slices.ContainsFunc(r.cells, isPlainNumber) {
 			break
 		}
 		// pandas leaves the name of its index empty.
 		if r.filled() >= used || r.filled() == used-1 && blank(r.cells[0]) {
 			return r
 		}
-		if fallback < 0 || len(rows[fallback].cells) < used {
-			fallback = i
+		if r.filled() > best.filled() {
+			best = r
 		}
 	}
-	return rows[max(fallback, 0)]
+	return best
 }
 
 // declared returns the column that a header cell names, whatever its case.

@@ -1,0 +1,140 @@
+// Package profile learns what records look like, and writes a starter config
+// for them: the logic of `assay init`.
+package profile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/assay/assay/internal/files"
+	"github.com/assay/assay/schemas"
+)
+
+// Profile is what some records have in common.
+type Profile struct {
+	Records    int64 // that were read as rows
+	Unreadable int64
+	firstFault string
+
+	avro, debezium bool
+	declared       []schemas.Field // an Avro file's own columns
+	reader         *schemas.Reader // nil until a record has shown the format
+	resolver       schemas.Resolver
+	root           shape
+	room           int // for more shapes
+}
+
+// New returns an empty profile. The resolver, for Avro, may be nil.
+func New(resolver schemas.Resolver) *Profile { return &Profile{resolver: resolver, room: maxShapes} }
+
+// File profiles a file, or stdin for "-". A limit of 0 reads all of it.
+func File(ctx context.Context, path string, stdin io.Reader, limit int64) (*Profile, error) {
+	local := files.NewSchemas(nil)
+	file, err := files.Open(path, files.Options{Stdin: stdin, KeepAvro: true, Schemas: local})
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	p := New(local)
+	for {
+		record, err := file.Next(ctx)
+		if errors.Is(err, io.EOF) || limit > 0 && record.N > limit {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		if err := p.Add(ctx, schemas.Message{Value: record.Value}); err != nil {
+			return nil, err
+		}
+	}
+	if schema := file.Schema(); schema != nil {
+		if p.debezium {
+			schema = schema.Row()
+		}
+		p.declared = schema.Columns()
+	}
+	return p, nil
+}
+
+// Add takes in one record. The first that can be read settles the format and
+// the envelope. An error is never the record's fault.
+func (p *Profile) Add(ctx context.Context, m schemas.Message) error {
+	if m.Value == nil {
+		return nil
+	}
+	row, err := p.read(ctx, m)
+	if fault, ok := errors.AsType[*schemas.RecordError](err); ok {
+		if p.Unreadable++; p.firstFault == "" {
+			p.firstFault = fault.Message
+		}
+		return nil
+	}
+	if err == nil && !row.IsNull() {
+		p.Records++
+		p.root.add(row, &p.room)
+	}
+	return err
+}
+
+func (p *Profile) read(ctx context.Context, m schemas.Message) (schemas.Value, error) {
+	if p.reader != nil {
+		return fields(ctx, p.reader, m)
+	}
+	var format schemas.Format
+	whole, err := fields(ctx, newReader(nil, false), m)
+	if err != nil && p.resolver != nil && !opensLikeJSON(m.Value) {
+		format = schemas.NewAvroFormat(schemas.AvroOptions{Schemas: p.resolver})
+		whole, err = fields(ctx, newReader(format, false), m)
+	}
+	if err != nil {
+		return whole, err
+	}
+	p.avro, p.debezium = format != nil, isChangeEvent(whole)
+	p.reader = newReader(format, p.debezium)
+	return fields(ctx, p.reader, m)
+}
+
+func opensLikeJSON(value []byte) bool { return len(value) > 1 && value[0] == '{' && value[1] == '"' }
+
+func newReader(format schemas.Format, debezium bool) *schemas.Reader {
+	return schemas.NewReader(schemas.NewLayout(nil, schemas.EvolutionIgnore), format, debezium)
+}
+
+func fields(ctx context.Context, r *schemas.Reader, m schemas.Message) (schemas.Value, error) {
+	if err := r.Open(ctx, m); err != nil {
+		return schemas.Value{}, err
+	}
+	return r.Fields()
+}
+
+func isChangeEvent(record schemas.Value) bool {
+	members := map[string]schemas.Value{}
+	for i, pairs := 0, record.Members(); record.Kind() == schemas.KindStruct && i < len(pairs); i += 2 {
+		members[pairs[i].Text()] = pairs[i+1]
+	}
+	if payload, ok := members["payload"]; ok && len(members) <= 2 {
+		return isChangeEvent(payload)
+	}
+	switch members["op"].Text() {
+	case "c", "r", "u":
+		return members["after"].Kind() == schemas.KindStruct
+	case "d":
+		return members["before"].Kind() == schemas.KindStruct
+	}
+	return false
+}
+
+// usable says why no config can be written, if none can.
+func (p *Profile) usable() error {
+	switch {
+	case p.Records > 0:
+		return nil
+	case p.Unreadable == 0:
+		return errors.New("there are no records to learn from")
+	case p.resolver == nil:
+		return fmt.Errorf("no record could be read; the first: %s (for Avro, give --registry)", p.firstFault)
+	}
+	return fmt.Errorf("no record could be read; the first: %s", p.firstFault)
+}
