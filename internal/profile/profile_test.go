@@ -72,7 +72,7 @@ func TestSuggestions(t *testing.T) {
 			i, []int{-1, 52, 87}[i%3], i%7-5, []string{"new", "it's paid", "N/A"}[i%3], i, []string{"1", `"x"`}[i%2])
 	}
 	text, violated := initAndCheck(t, t, write(t, "My Orders.jsonl", b.String()))
-	contains(t, text, "name: my_orders", "evolution: ignore", "id: BIGINT", "at: TIMESTAMP", "STRUCT<zip:STRING>", "any: VARIANT",
+	contains(t, text, "name: my_orders", "evolution: ignore", "id: BIGINT", "at: TIMESTAMP", "STRUCT<zip:STRING>", "any: ANY",
 		"id IS NOT NULL", "id >= 0", "weight NOT IN (-1)", "weight BETWEEN 50 AND 90", "delta BETWEEN -5 AND 1", "state IN (", "to.zip IS NOT NULL")
 	if got, want := strings.Join(violated, " "), "weight_no_placeholder weight_in_range state_no_placeholder state_known"; got != want {
 		t.Errorf("violated: %s; want %s", got, want)

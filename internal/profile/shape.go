@@ -185,7 +185,7 @@ func (s *shape) addString(v schemas.Value) {
 	}
 }
 
-// typ returns a type that takes every value seen. nil, VARIANT, takes anything.
+// typ returns a type that takes every value seen. The nil type takes anything.
 func (s *shape) typ() *schemas.Type {
 	switch {
 	case s == nil:
