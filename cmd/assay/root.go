@@ -30,6 +30,7 @@ Exit codes: 0 fine, 1 could not do it, 2 bad usage or config, 3 the data is at f
 
 	addGroup(root, "Start", []*cobra.Command{
 		newDemoCommand(app),
+		newInitCommand(app),
 		newCheckCommand(app),
 		newValidateCommand(app),
 		newDescribeCommand(app),

@@ -145,8 +145,8 @@ func (t *table) next() ([]byte, int64, error) {
 	}
 	cells := r.cells[:min(len(r.cells), len(t.columns))]
 	if len(cells) < t.named || (row{cells: r.cells[len(cells):]}).filled() > 0 {
-		return nil, 0, errorAt(r.line, "this row has %d cells and the header on line %d has %d; a cell that holds %q needs quotes, and an empty one still needs its separator",
-			len(r.cells), t.headerLine, len(t.columns), t.rows.separator)
+		return nil, 0, errorAt(r.line, "the header on line %d has %d cells, and this row has %d; a cell that holds %q needs quotes, and an empty one still needs its separator",
+			t.headerLine, len(t.columns), len(r.cells), t.rows.separator)
 	}
 	t.buf = append(t.buf[:0], '{')
 	for i, cell := range cells {

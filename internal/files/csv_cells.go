@@ -33,6 +33,7 @@ func (c *column) learn(cells []string, separator byte) {
 	all := func(is func(string) bool) bool {
 		return !slices.ContainsFunc(cells, func(cell string) bool { return !is(cell) })
 	}
+	mark := markOf(cells)
 	switch {
 	case c.typ != nil:
 		c.kind = c.typ.Kind
@@ -40,8 +41,8 @@ func (c *column) learn(cells []string, separator byte) {
 		c.kind = schemas.KindNull // each cell speaks for itself
 	case all(isTrueOrFalse):
 		c.kind = schemas.KindBool
-	case all(isPlainNumber), separator != ',' && markOf(cells) == ',' && all(func(cell string) bool {
-		return isPlainNumber(strings.Replace(cell, ",", ".", 1))
+	case all(isPlainNumber), mark != 0 && mark != separator && all(func(cell string) bool {
+		return notations[mark].MatchString(cell) && !code.MatchString(cell)
 	}):
 		c.kind = schemas.KindFloat
 	default:
@@ -49,7 +50,7 @@ func (c *column) learn(cells []string, separator byte) {
 	}
 	switch c.kind {
 	case schemas.KindInt, schemas.KindDecimal, schemas.KindFloat:
-		c.mark = markOf(cells)
+		c.mark = mark
 	case schemas.KindDate, schemas.KindTimestamp:
 		c.order = orderOf(cells)
 	}
@@ -100,6 +101,9 @@ func isPlainNumber(cell string) bool {
 	return cell != "" && (cell[0] == '-' || cell[0] >= '0' && cell[0] <= '9') && json.Valid([]byte(cell))
 }
 
+// code matches what is more likely a label than a quantity.
+var code = regexp.MustCompile(`^(\+|-?0\d|\D*$)`)
+
 // notations match a number, with or without thousands, by its decimal mark.
 var notations = map[byte]*regexp.Regexp{
 	'.': regexp.MustCompile(`^[-+]?([1-9]\d{0,2}([, '\x{a0}\x{202f}]\d{3})+|\d*)(\.\d*)?([eE][-+]?\d{1,3})?$`),
@@ -144,7 +148,7 @@ func (c *column) number(text string) (string, error) {
 			mark = ','
 		}
 	}
-	if !notations[mark].MatchString(text) || c.typ == nil && mark != ',' {
+	if !notations[mark].MatchString(text) || c.typ == nil && code.MatchString(text) {
 		return "", nil
 	}
 	digits := strings.Map(func(r rune) rune {

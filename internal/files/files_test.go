@@ -135,6 +135,7 @@ func TestCSVVariantsGiveOneResult(t *testing.T) {
 func TestCSVCells(t *testing.T) {
 	expect(t, "Report,,,\nzip,n,ok,note\n01234,1.5,TRUE,5\" disk\n90210,2,false,\"a \"\"b\"\",\nc\"\n", Options{},
 		`{"zip":"01234","n":1.5,"ok":true,"note":"5\" disk"}`, `{"zip":"90210","n":2,"ok":false,"note":"a \"b\",\nc"}`)
+	expect(t, "a;b\n1.234,50;1,2,3\n7;4\n", Options{}, `{"a":1234.50,"b":"1,2,3"}`, `{"a":7,"b":"4"}`)
 	expect(t, ",a\n0,x\n", Options{}, `{"_c0":0,"a":"x"}`)
 	expect(t, "a,b,c,d,e\nn/a,yes,2024-01-15T10:00,\"[1, 2]\", x \n1.5,maybe,01/02/2024,[,y\n",
 		Options{Columns: columns(t, "a:INT,b:BOOLEAN,c:TIMESTAMP,d:ARRAY<INT>,e:STRING")},
@@ -145,8 +146,8 @@ func TestFaultsNameTheCauseAndTheLine(t *testing.T) {
 	o := Options{Columns: columns(t, "a:DOUBLE,b:DATE")}
 	whole := gzipped(strings.Repeat("{}\n", 100))
 	for content, want := range map[string]string{
-		"a,b\n1,\n1,2,3\n":                "stdin:3: this row has 3 cells",
-		"a,b\n1\n":                        "stdin:2: this row has 1 cells",
+		"a,b\n1,\n1,2,3\n":                "stdin:3: the header on line 1 has 2 cells, and this row has 3",
+		"a,b\n1\n":                        "stdin:2: the header on line 1 has 2 cells, and this row has 1",
 		"a,b\n\n1,\"x\n2,\n":              "stdin:3: a quote opens here and is never closed",
 		"a,b\n\"1\"x,\n":                  "stdin:2: cell 1 has text after its closing quote",
 		"a,b, A\n":                        `stdin:1: columns 1 and 3 are both named "a"`,

@@ -1,0 +1,148 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/url"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/profile"
+	"github.com/assay/assay/internal/terminal"
+	"github.com/assay/assay/rules"
+	"github.com/assay/assay/schemas"
+	"github.com/assay/assay/stream"
+)
+
+// initTopicLimit is how much of a topic init reads unless told otherwise.
+const initTopicLimit = 100_000
+
+type initCommand struct {
+	*app
+	origin profile.Origin
+	output string
+	limit  int64
+	force  bool
+}
+
+func newInitCommand(app *app) *cobra.Command {
+	c := &initCommand{app: app}
+	cmd := &cobra.Command{
+		Use:   "init FILE | --topic TOPIC --brokers BROKERS",
+		Short: "Profile records and write a starter config",
+		Long: `Reads real records and writes a config for them: the schema that they show, and
+rules that only warn. Every record that it could read passes it. A FILE holds
+JSON Lines, a JSON array, CSV or Avro, gzipped or not; - is stdin.`,
+		Example: `  assay init orders.jsonl
+  assay init orders.csv -o -
+  assay init --topic orders.bronze --brokers localhost:9092 --registry http://localhost:8081`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 1 {
+				c.origin.File = args[0]
+			}
+			return c.run(cmd.Context())
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&c.origin.Topic, "topic", "", "read this `topic` from its start")
+	flags.StringSliceVar(&c.origin.Brokers, "brokers", nil, "the Kafka `brokers`, as host:port")
+	flags.StringVar(&c.origin.Registry, "registry", "", "the schema registry's `URL`, for a topic of Avro")
+	flags.Int64Var(&c.limit, "limit", 0, "stop after `n` records (default: all of a file, 100,000 of a topic)")
+	flags.StringVarP(&c.output, "output", "o", "", "write to this `file`, or - for stdout (default: the one that -c names)")
+	flags.BoolVar(&c.force, "force", false, "replace the file if it exists")
+	return cmd
+}
+
+func (c *initCommand) run(ctx context.Context) error {
+	c.output = cmp.Or(c.output, c.configPath)
+	switch {
+	case (c.origin.File == "") == (c.origin.Topic == ""):
+		return usageErrorf("give either a file (- for stdin) or --topic")
+	case c.origin.Topic != "" && len(c.origin.Brokers) == 0:
+		return usageErrorf("--topic needs --brokers")
+	case c.limit < 0:
+		return usageErrorf("--limit cannot be negative")
+	}
+	if _, err := os.Lstat(c.output); err == nil && c.output != "-" && !c.force {
+		return c.refusal() // before the reading, which can be long
+	}
+	p, err := c.profile(ctx)
+	if err != nil {
+		return err
+	}
+	if u, err := url.Parse(c.origin.Registry); err == nil && u.User != nil {
+		u.User = nil // a password does not belong in a config
+		c.origin.Registry = u.String()
+	}
+	starter, err := p.Starter(c.origin)
+	if err != nil {
+		return fmt.Errorf("%s: %w", cmp.Or(c.origin.File, c.origin.Topic), err)
+	}
+	if c.output == "-" {
+		_, err := io.WriteString(c.stdout, starter.Text)
+		return err
+	}
+	if err := c.write(starter.Text); err != nil {
+		return err
+	}
+	return c.print(initResult{c.output, starter})
+}
+
+func (c *initCommand) profile(ctx context.Context) (*profile.Profile, error) {
+	if c.origin.Topic == "" {
+		return profile.File(ctx, c.origin.File, interruptible(ctx, c.stdin), c.limit)
+	}
+	cfg := &config.Config{Kafka: config.Kafka{Brokers: c.origin.Brokers}, Limits: config.Limits{Record: 16 << 20, Memory: 128 << 20}}
+	if c.origin.Registry != "" {
+		cfg.Registry = &config.Registry{URL: c.origin.Registry}
+	}
+	resolver, err := cfg.Resolver()
+	if err != nil {
+		return nil, usageErrorf("--registry: %w", err)
+	}
+	p := profile.New(resolver)
+	return p, stream.Sample(ctx, cfg, stream.Stretch{Topic: c.origin.Topic, Limit: cmp.Or(c.limit, initTopicLimit)}, func(r *rules.Record) error {
+		return p.Add(ctx, schemas.Message{Value: r.Value, Headers: r.Headers})
+	})
+}
+
+func (c *initCommand) refusal() error {
+	return fmt.Errorf("%s exists; give --force to replace it, or -o to write elsewhere", c.output)
+}
+
+func (c *initCommand) write(text string) error {
+	mode := os.O_EXCL
+	if c.force {
+		mode = os.O_TRUNC
+	}
+	f, err := os.OpenFile(c.output, os.O_WRONLY|os.O_CREATE|mode, 0o666)
+	if errors.Is(err, fs.ErrExist) {
+		return c.refusal()
+	} else if err != nil {
+		return err
+	}
+	_, err = f.WriteString(text)
+	return errors.Join(err, f.Close())
+}
+
+type initResult struct {
+	File string `json:"file"`
+	*profile.Starter
+}
+
+func (r initResult) Write(w io.Writer) error {
+	text := fmt.Sprintf("Wrote %s: gate %s, with %s and %s, from %s.\n", terminal.Safe(r.File), r.Gate,
+		terminal.Plural(int64(r.Columns), "column"), terminal.Plural(int64(r.Rules), "suggested rule"), terminal.Plural(r.Records, "record"))
+	if r.Unreadable > 0 {
+		text += fmt.Sprintf("%s could not be read.\n", terminal.Plural(r.Unreadable, "other record"))
+	}
+	_, err := io.WriteString(w, text+"Edit the rules, and try them with `assay check`.\n")
+	return err
+}
