@@ -334,38 +334,78 @@ func TestAvroReaderAgreesWithGoavro(t *testing.T) {
 	})
 }
 
-func FuzzAvroReader(f *testing.F) {
-	f.Add(oneField(`["null","R",{"type":"map","values":{"type":"array","items":"string"}}]`), oneField(`["null","R"]`), varints(2, 1, 1, "k", 1, 1, "v", 0, 0))
-	f.Add(oneField(`{"type":"bytes","logicalType":"decimal","precision":20,"scale":2}`), oneField(`"bytes"`), varints(9, "\x01\x02\x03\x04\x05\x06\x07\x08\x09"))
-	f.Add(oneField(`{"type":"array","items":{"type":"enum","name":"E","symbols":["A","B"]}}`),
-		`{"type":"record","name":"R","fields":[{"name":"y","aliases":["x"],"type":{"type":"array","items":{"type":"enum","name":"E","symbols":["A"]}}},{"name":"z","type":{"type":"fixed","name":"F","size":1},"default":"a"}]}`,
-		varints(-2, 2, 0, 1, 0))
-	f.Add(oneField(`[{"type":"long","logicalType":"time-micros"},"double",{"type":"fixed","name":"D","size":12,"logicalType":"duration"}]`), oneField(`"long"`), varints(0, 12345))
-	f.Fuzz(func(t *testing.T, writerText, gateText string, body []byte) {
-		writer, err := ParseAvro(writerText)
-		if err != nil {
-			return
-		}
-		options := AvroOptions{Schemas: oneSchema{writer}}
-		if options.Schema, err = ParseAvro(gateText); err == nil {
-			options.Columns, options.Schema.fromRegistry = options.Schema.Columns(), true
-		}
-		format := NewAvroFormat(options)
-		_ = NewReader(NewLayout(options.Columns, EvolutionMerge), format, false).Decode(t.Context(), framed(body))
+// fuzzSeeds are a writer's schema, a gate's, and a body that the writer wrote.
+var fuzzSeeds = []struct {
+	writer, gate string
+	body         []byte
+}{
+	{oneField(`["null","R",{"type":"map","values":{"type":"array","items":["string","R","boolean","float"]}}]`), oneField(`["null","R"]`), varints(2, 1, 1, "k", 1, 0, 1, "v", 0, 0)},
+	{oneField(`{"type":"array","items":{"type":"array","items":{"type":"record","name":"Empty","fields":[{"name":"n","type":"null"}]}}}`), "", varints(1, 9, 0, 0)},
+	{
+		oneField(`{"type":"array","items":{"type":"record","name":"I","fields":[{"name":"e","type":{"type":"enum","name":"E","symbols":["A","B"]}},{"name":"b","type":"bytes"}]}}`),
+		oneField(`{"type":"array","items":{"type":"record","name":"I","fields":[{"name":"f","aliases":["e"],"type":{"type":"enum","name":"E","symbols":["A"]}},
+			{"name":"b","type":"string"},{"name":"z","type":{"type":"fixed","name":"F","size":1},"default":"a"}]}}`),
+		varints(-1, 3, 1, 1, "b", 0),
+	},
+	{
+		oneField(`{"type":"array","items":[{"type":"long","logicalType":"time-micros"},{"type":"int","logicalType":"date"},"double",
+			{"type":"bytes","logicalType":"decimal","precision":20,"scale":2},{"type":"string","connect.name":"io.debezium.time.ZonedTimestamp"},
+			{"type":"fixed","name":"D","size":12,"logicalType":"duration"},{"type":"fixed","name":"U","size":16,"logicalType":"uuid"},
+			{"type":"record","name":"io.debezium.data.VariableScaleDecimal","fields":[{"name":"scale","type":"int"},{"name":"value","type":"bytes"}]},
+			{"type":"map","values":{"type":"long","logicalType":"timestamp-millis"}}]}`),
+		"", varints(3, 0, 12345, 3, 9, "\x01\x02\x03\x04\x05\x06\x07\x08\x09", 7, 2, 1, "a", 0),
+	},
+}
+
+// exerciser returns a function that takes a body through all that a gate does.
+func exerciser(writerText, gateText string) func(*testing.T, []byte) {
+	writer, err := ParseAvro(writerText)
+	if err != nil {
+		return func(*testing.T, []byte) {}
+	}
+	options := AvroOptions{Schemas: &schemaList{writer}, Subject: "silver"}
+	if options.Schema, err = ParseAvro(gateText); err == nil {
+		options.Columns, options.Schema.fromRegistry = options.Schema.Columns(), true
+	}
+	format := NewAvroFormat(options)
+	reader := NewReader(NewLayout(options.Columns, EvolutionMerge), format, false)
+	return func(t *testing.T, body []byte) {
+		skipErr := reader.Decode(t.Context(), framed(body))
 		doc, err := format.Document(t.Context(), framed(body))
 		if err != nil {
 			return
 		}
-		// A document that nothing has edited is written as it was read.
+		if skipErr != nil && !errors.Is(skipErr, errTooManyValues) {
+			t.Fatalf("it reads as %s, but skipping gives %v", doc, skipErr)
+		}
+		// A new column leaves the others as they were.
+		doc = Struct(append(slices.Clip(doc.Members()), String("_fuzz"), Int(1, 64)))
 		before := doc.Clone()
 		value, _, err := format.Forward(t.Context(), nil, doc)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if value != nil {
-			if after, err := format.Document(t.Context(), Message{Value: value}); err != nil || !identical(before, after) {
+		after, err := format.Document(t.Context(), Message{Value: value})
+		for pair := range slices.Chunk(before.Members(), 2) {
+			if err != nil || !identical(pair[1], after.get(pair[0].Text())) {
 				t.Fatalf("%s became %s, %v", before, after, err)
 			}
 		}
-	})
+	}
+}
+
+func FuzzAvroReader(f *testing.F) {
+	var exercises []func(*testing.T, []byte)
+	for i, seed := range fuzzSeeds {
+		f.Add(uint8(i), seed.body)
+		exercises = append(exercises, exerciser(seed.writer, seed.gate))
+	}
+	f.Fuzz(func(t *testing.T, schema uint8, body []byte) { exercises[int(schema)%len(exercises)](t, body) })
+}
+
+func FuzzAvroSchema(f *testing.F) {
+	for _, seed := range fuzzSeeds {
+		f.Add(seed.writer, seed.gate, seed.body)
+	}
+	f.Fuzz(func(t *testing.T, writer, gate string, body []byte) { exerciser(writer, gate)(t, body) })
 }
