@@ -287,7 +287,11 @@ func TestDebeziumInAvro(t *testing.T) {
 		}
 		if spec.Avro == nil {
 			spec.Clean = []Step{{Remove: []string{"note"}}}
+			m.published = nil
 			got := m.read(t, verdictOn(t, m.judge(t, spec), change("u", old, recent)).Value)
+			if !slices.Equal(m.published, []uint32{1, uint32(len(m.all))}) {
+				t.Errorf("published %v, and deletes will need the writer's schema first", m.published)
+			}
 			if want := `{"after":{"Value_2":{"at":1700000000000,"id":1}},"before":` + `{"Value":{"at":0,"id":1,"note":"x"}},"op":"u"}`; got != want {
 				t.Errorf("got  %s\nwant %s", got, want)
 			}

@@ -113,9 +113,9 @@ func (f *avroFormat) publishDerived(ctx context.Context, d *derivedSchema) error
 	if d.id != (SchemaID{}) {
 		return nil
 	}
-	// Records that no step changes will need the writer's schema. A subject takes
-	// the wider after the narrower, but not the other way round.
-	if !d.reshaped {
+	// Records that no step changes, such as deletes, will need the writer's
+	// schema. A subject takes the derived after it, but not the other way round.
+	if !d.reshaped || f.Debezium {
 		if err := f.publishWriter(ctx); err != nil && !errors.As(err, new(*RecordError)) {
 			return err
 		}

@@ -125,6 +125,8 @@ func (g *suggester) numbers(s *shape, column string) {
 	switch isID := !n.unordered || name == "id" || strings.HasSuffix(name, "_id") || high > 1e9; {
 	case isID && low >= 0:
 		g.add(column, "not_negative", suggestion{sql: column + " >= 0", why: seen})
+	case !isID && low == high:
+		g.add(column, "known", suggestion{sql: column + " = " + number(low)})
 	case !isID && low > -1e9:
 		g.add(column, "in_range", suggestion{sql: fmt.Sprintf("%s BETWEEN %s AND %s", column, number(outward(low, high-low, -1)), number(outward(high, high-low, 1))), why: seen})
 	}
