@@ -15,7 +15,8 @@ import (
 
 // A miss is remembered briefly, which copes with one made-up id. Against many,
 // misses have a budget. Once it is spent, one listing of the registry answers
-// for all ids but the next few to be handed out, and those wait their turn.
+// for all ids but the next few to be handed out, which are still asked for.
+// Where there is no listing, every id waits its turn.
 const (
 	missLifetime    = time.Second
 	missesPerSecond = 10
@@ -48,20 +49,22 @@ func (r *Registry) find(ctx context.Context, id SchemaID) (WriterSchema, error) 
 	if id.Fingerprint != 0 {
 		return r.findFingerprint(ctx, id)
 	}
-	flooded := r.misses.Tokens() < 1
-	if flooded {
-		if r.index.rulesOut(ctx, r, id) {
-			return WriterSchema{}, notRegistered(id)
+	if r.misses.Tokens() >= 1 {
+		s, err := r.fetch(ctx, id)
+		if errors.Is(err, ErrNoSuchSchema) {
+			r.misses.Allow()
 		}
+		return s, err
+	}
+	switch possible, listed := r.index.mayHave(ctx, r, id); {
+	case !listed:
 		if err := r.misses.Wait(ctx); err != nil {
 			return WriterSchema{}, registryFault("waiting to ask for "+id.String(), err)
 		}
+	case !possible:
+		return WriterSchema{}, notRegistered(id)
 	}
-	s, err := r.fetch(ctx, id)
-	if !flooded && errors.Is(err, ErrNoSuchSchema) {
-		r.misses.Allow()
-	}
-	return s, err
+	return r.fetch(ctx, id)
 }
 
 func (r *Registry) fetch(ctx context.Context, id SchemaID) (WriterSchema, error) {
@@ -129,20 +132,17 @@ type registryIndex struct {
 	printOf      map[uint32]uint64   // kept across listings: an id's schema never changes
 }
 
-// rulesOut reports whether a recent listing shows that the id is made up.
-func (x *registryIndex) rulesOut(ctx context.Context, r *Registry, id SchemaID) bool {
+// mayHave reports whether the id can exist, if a recent listing has ids of its kind.
+func (x *registryIndex) mayHave(ctx context.Context, r *Registry, id SchemaID) (possible, listed bool) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if r.now().After(x.until) && x.load(ctx, r, false) != nil {
 		x.ids, x.until = nil, r.now().Add(indexLifetime) // not all may list: ask one by one
 	}
-	if len(x.ids) == 0 || x.ids[id] {
-		return false
-	}
 	if id.GUID != [16]byte{} {
-		return x.hasGUIDs
+		return x.ids[id], x.hasGUIDs && len(x.ids) > 0
 	}
-	return id.Number <= x.highest || id.Number > x.highest+nextIDs
+	return x.ids[id] || id.Number > x.highest && id.Number <= x.highest+nextIDs, len(x.ids) > 0
 }
 
 func (x *registryIndex) load(ctx context.Context, r *Registry, withFingerprints bool) error {

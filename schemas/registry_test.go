@@ -125,6 +125,17 @@ func TestMadeUpIDsCannotFloodTheRegistry(t *testing.T) {
 		t.Errorf("15,000 made-up ids cost %d requests", n)
 	}
 
+	before := s.requests.Load()
+	for i := range 5000 {
+		if _, err := r.Lookup(t.Context(), SchemaID{Number: uint32(2 + i%nextIDs)}); !errors.Is(err, ErrNoSuchSchema) {
+			t.Fatal(err)
+		}
+	}
+	if n := s.requests.Load() - before; n != nextIDs {
+		t.Errorf("the next %d ids, over and over, cost %d requests", nextIDs, n)
+	}
+	now = now.Add(missLifetime)
+
 	// Real ones still resolve, even one that is newer than the listing.
 	fresh := s.add(t, "a", sr.Schema{Schema: oneField(`"long"`)})
 	for _, id := range []SchemaID{old, fresh} {
@@ -133,11 +144,11 @@ func TestMadeUpIDsCannotFloodTheRegistry(t *testing.T) {
 		}
 	}
 	next := SchemaID{Number: fresh.Number + 1}
-	_, before := r.Lookup(t.Context(), next)
+	_, early := r.Lookup(t.Context(), next)
 	s.add(t, "a", sr.Schema{Schema: oneField(`"string"`)})
 	now = now.Add(missLifetime)
-	if _, after := r.Lookup(t.Context(), next); !errors.Is(before, ErrNoSuchSchema) || after != nil {
-		t.Errorf("before it is registered: %v; a second after: %v", before, after)
+	if _, after := r.Lookup(t.Context(), next); !errors.Is(early, ErrNoSuchSchema) || after != nil {
+		t.Errorf("before it is registered: %v; a second after: %v", early, after)
 	}
 }
 

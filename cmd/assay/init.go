@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net/url"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -76,10 +75,6 @@ func (c *initCommand) run(ctx context.Context) error {
 	p, err := c.profile(ctx)
 	if err != nil {
 		return err
-	}
-	if u, err := url.Parse(c.origin.Registry); err == nil && u.User != nil {
-		u.User = nil // a password does not belong in a config
-		c.origin.Registry = u.String()
 	}
 	starter, err := p.Starter(c.origin)
 	if err != nil {

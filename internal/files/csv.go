@@ -73,13 +73,14 @@ func (t *table) setHeader(header row, schema []schemas.Field) error {
 	for i, cell := range header.cells {
 		c := column{name: strings.TrimSpace(cell)}
 		t.padded = t.padded || i > 0 && strings.HasPrefix(cell, " ")
-		if f := declared(schema, cell); f != nil {
-			c.name, c.typ, matched = f.Name, f.Type, true
-		}
 		if c.name == "" {
-			c.name, c.unnamed = fmt.Sprintf("_c%d", i), true // as Spark names it
+			cell = fmt.Sprintf("_c%d", i) // as Spark names it
+			c.name, c.unnamed = cell, true
 		} else {
 			t.named = i + 1
+		}
+		if f := declared(schema, cell); f != nil {
+			c.name, c.typ, matched = f.Name, f.Type, true
 		}
 		if first, again := seen[strings.ToLower(c.name)]; again {
 			return errorAt(header.line, "columns %d and %d are both named %q", first+1, i+1, c.name)

@@ -17,7 +17,7 @@ type Origin struct {
 	File     string
 	Topic    string
 	Brokers  []string
-	Registry string // a URL without credentials
+	Registry string // a URL; its credentials are not written
 }
 
 // Starter is a config, and a summary of it.
@@ -32,6 +32,7 @@ type Starter struct {
 
 var (
 	bronzeSuffix = regexp.MustCompile(`[._-]bronze$`)
+	credentials  = regexp.MustCompile(`//[^/]*@`)
 	plainScalar  = regexp.MustCompile(`^[A-Za-z_]([A-Za-z0-9_ .,()<>='-]*[A-Za-z0-9_)>'])?$`)
 	yamlWords    = []string{"null", "true", "false", "yes", "no", "on", "off", "y", "n"}
 )
@@ -79,7 +80,7 @@ func (p *Profile) Starter(o Origin) (*Starter, error) {
 		}
 	}
 	if o.Registry != "" {
-		line("registry:\n  url: %s", scalar(o.Registry))
+		line("registry:\n  url: %s", scalar(credentials.ReplaceAllString(o.Registry, "//")))
 	} else if p.avro {
 		line("# To run on a topic, say where the records' schemas are:\n# registry:\n#   url: http://localhost:8081")
 	}

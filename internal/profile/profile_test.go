@@ -88,6 +88,18 @@ func TestOtherFormats(t *testing.T) {
 	contains(t, text, "envelope: debezium", "id: BIGINT")
 }
 
+func TestRegistryPasswordIsNotWritten(t *testing.T) {
+	p := New(nil)
+	if err := p.Add(t.Context(), schemas.Message{Value: []byte(`{"a":1}`)}); err != nil {
+		t.Fatal(err)
+	}
+	starter, err := p.Starter(Origin{Topic: "orders.bronze", Brokers: []string{"k:9092"}, Registry: "http://u:p@a,http://u:p@b"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	contains(t, starter.Text, `url: "http://a,http://b"`, "bronze: orders.bronze", "silver: orders.silver")
+}
+
 func TestNothingToLearnFrom(t *testing.T) {
 	for content, want := range map[string]string{"": "no records", "<a/>": "XML"} {
 		p, err := File(t.Context(), "-", strings.NewReader(content), 0)
