@@ -34,6 +34,9 @@ type Pass struct {
 	topicID  string
 	resolved places
 	foreign  bool // the topic holds records that are not this gate's entries
+	// These two are as Load found them, for Advance to compare with.
+	starts          map[offsets.Partition]int64
+	resolutionsRead int64
 }
 
 // Load reads the resolutions. Whoever means to resolve entries calls it in each
@@ -41,7 +44,7 @@ type Pass struct {
 // compare-and-set, so only fencing keeps two from resolving the same entry.
 func (p *Pass) Load(ctx context.Context) (err error) {
 	known := p.topicID
-	if p.topicID, p.resolved, err = p.Store.resolved(ctx); err != nil {
+	if p.topicID, p.resolved, p.resolutionsRead, err = p.Store.resolved(ctx); err != nil {
 		return err
 	}
 	if p.spans != nil {
@@ -54,8 +57,9 @@ func (p *Pass) Load(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	p.spans, p.Counts = spans, map[Outcome]int64{}
-	for _, span := range spans {
+	p.spans, p.starts, p.Counts = spans, map[offsets.Partition]int64{}, map[Outcome]int64{}
+	for partition, span := range spans {
+		p.starts[partition] = span.Next
 		p.total += span.End - span.Next
 	}
 	return nil

@@ -101,23 +101,24 @@ func (p places) has(r *kgo.Record) bool {
 	return p[word{r.Partition, r.Offset >> 6}]&(1<<(r.Offset&63)) != 0
 }
 
-// resolved returns the id of the quarantine topic and its resolved entries.
-func (s Store) resolved(ctx context.Context) (string, places, error) {
+// resolved returns the id of the quarantine topic, its resolved entries, and
+// how far it read the resolutions.
+func (s Store) resolved(ctx context.Context) (string, places, int64, error) {
 	topics, err := s.Cluster.Topics(ctx, s.Topic, s.Resolutions)
 	if err != nil {
-		return "", nil, err
+		return "", nil, 0, err
 	}
 	for _, name := range []string{s.Topic, s.Resolutions} {
 		if _, ok := topics[name]; !ok {
-			return "", nil, offsets.Permanent(fmt.Errorf("topic %s does not exist: has gate %s run on this cluster?", name, s.Gate))
+			return "", nil, 0, offsets.Permanent(fmt.Errorf("topic %s does not exist: has gate %s run on this cluster?", name, s.Gate))
 		}
 	}
 	id, resolved := topics[s.Topic].ID, places{}
-	_, err = s.History(ctx, 0, func(r *Resolution) error {
+	read, err := s.History(ctx, 0, func(r *Resolution) error {
 		if r.TopicID == id {
 			resolved.add(r)
 		}
 		return nil
 	})
-	return id, resolved, err
+	return id, resolved, read, err
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -82,13 +83,18 @@ func (v *viewer) entry(ctx context.Context, e *quarantine.Entry, open bool) (*En
 		Ruleset: envelope.Ruleset, Open: open, Violations: envelope.Violations,
 	}
 	fill(&v.in, e.Record, e.Source, e.Timestamp)
+	v.contents(ctx, out)
+	return out, nil
+}
+
+// contents gives an entry the key, the value and the headers of the record in hand.
+func (v *viewer) contents(ctx context.Context, out *Entry) {
 	out.Key, out.KeyBase64 = textOrBytes(v.in.Key)
 	out.Value, out.ValueBase64 = v.value(ctx, &v.in)
 	for _, h := range v.in.Headers {
 		text, raw := textOrBytes(h.Value)
-		out.Headers = append(out.Headers, Header{h.Key, text, raw})
+		out.Headers = append(out.Headers, Header{strings.Clone(h.Key), text, raw})
 	}
-	return out, nil
 }
 
 // Entries calls visit with each chosen open entry, in order within a partition.

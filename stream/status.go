@@ -56,7 +56,13 @@ type Failure struct {
 }
 
 // Status reads where the gate stands.
-func (g *Gate) Status(ctx context.Context) (*Status, error) {
+func (g *Gate) Status(ctx context.Context) (*Status, error) { return g.status(ctx, true) }
+
+// Glance is Status without Open and OldestOpen, which take a reading of the
+// whole quarantine.
+func (g *Gate) Glance(ctx context.Context) (*Status, error) { return g.status(ctx, false) }
+
+func (g *Gate) status(ctx context.Context, countOpen bool) (*Status, error) {
 	p, err := newPlan(ctx, g.cfg, g.spec, nil)
 	if err != nil {
 		return nil, err
@@ -73,7 +79,7 @@ func (g *Gate) Status(ctx context.Context) (*Status, error) {
 	if s.LastFailure, err = lastFailure(ledger); err != nil {
 		return nil, err
 	}
-	if err := g.positions(ctx, s, ledger); err != nil || len(ledger.Checkpoints) == 0 {
+	if err := g.positions(ctx, s, ledger); err != nil || len(ledger.Checkpoints) == 0 || !countOpen {
 		return s, err
 	}
 	pass := quarantine.Pass{Store: g.store()}

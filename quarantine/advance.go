@@ -1,0 +1,40 @@
+package quarantine
+
+import (
+	"context"
+	"io"
+
+	"github.com/assay/assay/offsets"
+)
+
+// Advance moves a pass on to the entries written since it began, once Each has
+// been through those before them. It reports false, and leaves the pass as it
+// was, if that would not tell the whole story: some entries have been resolved
+// since Load, or the topic has lost some.
+func (p *Pass) Advance(ctx context.Context) (bool, error) {
+	topics, err := p.Cluster.Topics(ctx, p.Topic)
+	if err != nil || topics[p.Topic].ID != p.topicID {
+		return false, err
+	}
+	changed := false
+	_, err = p.History(ctx, p.resolutionsRead, func(*Resolution) error {
+		changed = true
+		return io.EOF
+	})
+	if err != nil || changed {
+		return false, err
+	}
+	spans, err := p.Cluster.Whole(ctx, p.Topic)
+	if err != nil {
+		return false, err
+	}
+	for partition, span := range spans {
+		if span.Next > p.starts[partition] {
+			return false, nil
+		}
+		span.Position = offsets.At(p.spans[partition].End)
+		spans[partition] = span
+	}
+	p.spans = spans
+	return true, nil
+}

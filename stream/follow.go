@@ -1,0 +1,99 @@
+package stream
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/assay/assay/offsets"
+	"github.com/assay/assay/quarantine"
+)
+
+// Follower keeps up with a gate's open quarantine entries, reading each only
+// once for as long as none is resolved. It is for one goroutine.
+type Follower struct {
+	gate   *Gate
+	pass   *quarantine.Pass // nil until a whole reading has succeeded
+	viewer *viewer
+}
+
+// Follow returns a follower that has read nothing yet.
+func (g *Gate) Follow() *Follower { return &Follower{gate: g} }
+
+// Next calls visit with the open entries that are new since the last call, with
+// `sensitive:` columns masked. If what it gave earlier no longer holds, it calls
+// restart first, and then gives every open entry.
+func (f *Follower) Next(ctx context.Context, restart func(), visit func(*Entry)) error {
+	pass := f.pass
+	if pass != nil {
+		if ok, err := pass.Advance(ctx); err != nil {
+			return err
+		} else if !ok {
+			pass = nil
+		}
+	}
+	if f.pass = nil; pass == nil {
+		p, err := f.gate.begin(ctx)
+		if err != nil {
+			return err
+		}
+		pass, f.viewer = &quarantine.Pass{Store: f.gate.store()}, p.newViewer(false)
+		if err := pass.Load(ctx); err != nil {
+			return err
+		}
+		restart()
+	}
+	err := pass.Each(ctx, func(e *quarantine.Entry) error {
+		entry, err := f.viewer.entry(ctx, e, true)
+		if err == nil {
+			visit(entry)
+		}
+		return err
+	})
+	if err == nil {
+		f.pass = pass
+	}
+	return err
+}
+
+// Peek returns the bronze record with an id, masked, as an entry whose
+// violations are those that today's rules find in it.
+func (g *Gate) Peek(ctx context.Context, id string) (*Entry, error) {
+	source, err := offsets.ParseSource(id)
+	if err != nil {
+		return nil, blame(ErrUsage, err)
+	}
+	p, err := newPlan(ctx, g.cfg, g.spec, nil)
+	if err != nil {
+		return nil, err
+	}
+	held, err := g.cluster.Whole(ctx, source.Topic)
+	if err != nil {
+		return nil, err
+	}
+	span := held[source.Partition]
+	span.Next, span.End = max(span.Next, source.Offset), min(span.End, source.Offset+1)
+	var found *Entry
+	v := p.newViewer(false)
+	err = g.cluster.ScanSpans(ctx, map[offsets.Partition]offsets.Span{source.Partition: span}, func(r *kgo.Record) error {
+		found = &Entry{ID: id, Timestamp: r.Timestamp.UnixMilli(), Ruleset: p.ruleset.Hash()}
+		fill(&v.in, r, source, r.Timestamp)
+		v.contents(ctx, found)
+		verdict, err := v.judge.Judge(ctx, &v.in, time.Now())
+		if err != nil {
+			return err
+		}
+		for _, broken := range verdict.Violations() {
+			found.Violations = append(found.Violations, quarantine.Violation{
+				Rule: broken.Rule, Outcome: broken.Outcome.String(), Action: broken.Action.String(), Message: broken.Message, Columns: broken.Columns,
+			})
+		}
+		return nil
+	})
+	if err == nil && found == nil {
+		err = fmt.Errorf("bronze no longer holds %s", id)
+	}
+	return found, err
+}
