@@ -44,6 +44,13 @@ func (f *Function) Check(args []Operand) (*Type, *Refused) {
 			samples[i] = sample(p.to, 1)
 		}
 	}
+	if strings.HasSuffix(f.Name, "like") && !slices.ContainsFunc(args[1:], func(o Operand) bool { return !o.Constant }) {
+		// Whether a LIKE pattern is valid depends on the escape beside it.
+		var c Context
+		if c.Apply(f, append([]Value{schemas.String("")}, samples[1:]...)); c.Failed() {
+			return nil, &Refused{1, c.err.message}
+		}
+	}
 	var probed Value
 	if known && f.run != nil {
 		var c Context
@@ -52,6 +59,15 @@ func (f *Function) Check(args []Operand) (*Type, *Refused) {
 		}
 	}
 	return f.resultType(args, probed), nil
+}
+
+// TextBecomes returns the type to which text is cast as argument i, or nil if
+// it stays text.
+func (f *Function) TextBecomes(i int) *Type {
+	if to := f.param(i).to; to != nil && !isText(to.Kind) {
+		return to
+	}
+	return nil
 }
 
 // checkLiteral compiles a constant pattern or zone, for the sake of its error.

@@ -63,10 +63,10 @@ func caster(name string, to *Type) *Function {
 }
 
 var lambdaFunctions = []*Function{
-	def("exists(array ARRAY, x→test ANY) BOOLEAN", "True if the test is true for any element; else NULL if it is NULL for any.", nil),
-	def("forall(array ARRAY, x→test ANY) BOOLEAN", "False if the test is false for any element; else NULL if it is NULL for any.", nil),
-	def("filter(array ARRAY, x→test ANY) FIRST", "The elements for which the test is true. `(x, i) ->` also gets the index.", nil),
-	def("transform(array ARRAY, x→value ANY) ANY", "The value for each element. `(x, i) ->` also gets the index.", nil),
+	def("exists(array ARRAY, test ANY) BOOLEAN", "True if `x -> …` is true for any element; else NULL if it is NULL for any.", nil),
+	def("forall(array ARRAY, test ANY) BOOLEAN", "False if `x -> …` is false for any element; else NULL if it is NULL for any.", nil),
+	def("filter(array ARRAY, test ANY) FIRST", "The elements for which `x -> …` is true. `(x, i) ->` also gets the index.", nil),
+	def("transform(array ARRAY, value ANY) ANY", "`x -> …` for each element. `(x, i) ->` also gets the index.", nil),
 	def("aggregate|reduce(array ARRAY, start ANY, step ANY, finish? ANY) ANY", "Folds the elements with `(total, x) -> …`, then applies `total -> …`.", nil),
 	def("zip_with(a ARRAY, b ARRAY, combine ANY) ANY", "`(x, y) -> …` for each position. The shorter array is padded with NULL.", nil),
 	def("map_filter(map MAP, test ANY) FIRST", "The entries for which `(key, value) -> …` is true.", nil),

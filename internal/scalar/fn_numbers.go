@@ -52,7 +52,7 @@ var numberFunctions = []*Function{
 		}
 		return math.Log10(x)
 	}),
-	def("log(base DOUBLE, x? DOUBLE) DOUBLE", "The logarithm to a base. With one argument, `ln`.", func(_ *Context, a []Value) Value {
+	def("log(base? DOUBLE, x DOUBLE) DOUBLE", "The logarithm to a base. With one argument, `ln`.", func(_ *Context, a []Value) Value {
 		if len(a) == 1 {
 			return pick(a[0].Float() <= 0, null, double(math.Log(a[0].Float())))
 		}

@@ -39,9 +39,9 @@ var textFunctions = []*Function{
 			return r
 		}, lower(c, a).Text()))
 	}),
-	def("trim(characters STRING, text? STRING) STRING", "Drops spaces, or the characters, from both ends. Also `trim(BOTH 'x' FROM text)`.", trimmer(strings.Trim)),
-	def("ltrim(characters STRING, text? STRING) STRING", "As `trim`, at the start.", trimmer(strings.TrimLeft)),
-	def("rtrim(characters STRING, text? STRING) STRING", "As `trim`, at the end.", trimmer(strings.TrimRight)),
+	def("trim(characters? STRING, text STRING) STRING", "Drops spaces, or the characters, from both ends. Also `trim(BOTH 'x' FROM text)`.", trimmer(strings.Trim)),
+	def("ltrim(characters? STRING, text STRING) STRING", "As `trim`, at the start.", trimmer(strings.TrimLeft)),
+	def("rtrim(characters? STRING, text STRING) STRING", "As `trim`, at the end.", trimmer(strings.TrimRight)),
 	def("btrim(text STRING, characters? STRING) STRING", "As `trim`, with the text first.", func(c *Context, a []Value) Value {
 		slices.Reverse(a)
 		return trimmer(strings.Trim)(c, a)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"regexp"
 	"regexp/syntax"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -13,11 +14,12 @@ import (
 // Regex is a compiled Java regular expression or LIKE pattern.
 type Regex struct {
 	full   *regexp.Regexp
-	quick  *quickMatcher // nil unless the pattern is simple
-	pieces []string      // of a LIKE pattern with no _: the text between its % signs
-	groups []int         // Go's number for each of the pattern's own groups, from 0
-	ends   []int         // Go's numbers for the groups that stand for $
-	size   int           // of the compiled program, roughly
+	after  *regexp.Regexp // if the pattern can match nothing: any character, then the pattern
+	quick  *quickMatcher  // nil unless the pattern is simple
+	pieces []string       // of a LIKE pattern with no _: the text between its % signs
+	groups []int          // Go's number for each of the pattern's own groups, from 0
+	ends   []int          // Go's numbers for the groups that stand for $
+	size   int            // of the compiled program, roughly
 }
 
 // regexKey tells patterns apart: escape is 0 but for LIKE.
@@ -46,6 +48,9 @@ func compileTranslated(translated, pattern string) (*Regex, error) {
 	if err == nil {
 		r.full, err = regexp.Compile(translated)
 	}
+	if err == nil && mayBeEmpty(tree) {
+		r.after, err = regexp.Compile(`\A(?s:.)(?:` + translated + `)`)
+	}
 	if err != nil {
 		reason := "it is not valid"
 		if detail := (*syntax.Error)(nil); errors.As(err, &detail) {
@@ -64,6 +69,18 @@ func compileTranslated(translated, pattern string) (*Regex, error) {
 	}
 	r.quick, r.size = newQuickMatcher(tree), programSize(tree)
 	return r, nil
+}
+
+func mayBeEmpty(re *syntax.Regexp) bool {
+	switch re.Op {
+	case syntax.OpLiteral, syntax.OpCharClass, syntax.OpAnyChar, syntax.OpAnyCharNotNL:
+		return false
+	case syntax.OpAlternate:
+		return slices.ContainsFunc(re.Sub, mayBeEmpty)
+	case syntax.OpStar, syntax.OpQuest:
+		return true
+	}
+	return re.Op == syntax.OpRepeat && re.Min == 0 || !slices.ContainsFunc(re.Sub, func(sub *syntax.Regexp) bool { return !mayBeEmpty(sub) })
 }
 
 func programSize(re *syntax.Regexp) int {
@@ -159,6 +176,9 @@ func (r *Regex) find(c *Context, s string, n int) [][]int {
 		c.exhaust("the regular expression matches too many times")
 		return nil
 	}
+	if r.after != nil && n > 1 {
+		matches = r.withEmptyMatches(s, matches)
+	}
 	for _, m := range matches {
 		// Java's $ looks at a last line break without taking it.
 		limit := len(s)
@@ -172,6 +192,26 @@ func (r *Regex) find(c *Context, s string, n int) [][]int {
 		}
 	}
 	return matches
+}
+
+// withEmptyMatches adds those that directly follow another match, which Java
+// reports and Go leaves out.
+func (r *Regex) withEmptyMatches(s string, matches [][]int) (all [][]int) {
+	for i, m := range matches {
+		if all = append(all, m); m[0] == m[1] || i+1 < len(matches) && matches[i+1][0] == m[1] {
+			continue
+		}
+		_, size := utf8.DecodeLastRuneInString(s[:m[1]])
+		if empty := r.after.FindStringSubmatchIndex(s[m[1]-size:]); empty != nil {
+			for j, at := range empty {
+				if at >= 0 {
+					empty[j] = m[1]
+				}
+			}
+			all = append(all, empty)
+		}
+	}
+	return all
 }
 
 func (c *Context) regex(pattern string) *Regex { return c.pattern(regexKey{pattern, 0}) }

@@ -78,10 +78,19 @@ func (c *checker) function(fn *scalar.Function, args []*node) *node {
 		return c.compare(fn, args[0], args[1])
 	case "greatest", "least", "array":
 		c.unify(args)
+	case "typeof":
+		if t := args[0].typ; t != nil && t.Kind != schemas.KindNull {
+			return c.constant(schemas.String(strings.ToLower(t.String())))
+		}
 	case "mod":
 		return c.arithmetic(scalar.Remainder, args[0], args[1])
-	case "try_add", "try_subtract", "try_multiply", "try_divide", "try_mod", "pmod":
+	case "try_add", "try_subtract", "try_multiply", "try_divide", "try_mod", "pmod", "div":
 		return c.arithmetic(fn, args[0], args[1])
+	}
+	for i, arg := range args {
+		if isKind(arg.typ, schemas.KindString) {
+			args[i] = c.cast(arg, fn.TextBecomes(i)) // see castText
+		}
 	}
 	return c.apply(fn, args...)
 }

@@ -221,6 +221,19 @@ func firstDifference(p *Program, rows [][]schemas.Value, want []*string) string 
 	return ""
 }
 
-// departures lists where we knowingly differ from Spark; docs/rules.md has the
-// same list.
-var departures = map[string]string{}
+// departures lists where we knowingly differ from Spark, and why. docs/rules.md
+// tells users of each reason.
+var departures = map[string]string{
+	"big / 2":                                 "Java 17 prints a spare digit",
+	"mask(name, 'Q', NULL, 'd', '*')":         "an emoji is one character",
+	`regexp_replace(name, '\\s*', '_')`:       "an emoji is one character",
+	"regexp_instr(name, 'o')":                 "an emoji is one character",
+	"ts_text + INTERVAL 1 DAY > '2024-03-01'": "text plus an interval is a time",
+	"(qty, count) IN ((6, 0), (7, 0))":        "more types mix",
+	"born + big":                              "more types mix",
+	"INTERVAL 1 DAY / INTERVAL 6 HOURS":       "more types mix",
+	"date_add(born, count)":                   "more types mix",
+	"element_at(scores, count)":               "more types mix",
+	"try_element_at(scores, count)":           "more types mix",
+	"array_repeat(type, count)":               "more types mix",
+}

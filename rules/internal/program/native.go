@@ -3,7 +3,6 @@ package program
 import (
 	"errors"
 	"fmt"
-	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -15,8 +14,6 @@ import (
 	"github.com/assay/assay/internal/suggest"
 	"github.com/assay/assay/schemas"
 )
-
-type timeZone = time.Location
 
 // valueOf converts a value of the VM.
 func (e *Env) valueOf(x any) schemas.Value {
@@ -35,7 +32,7 @@ func (e *Env) valueOf(x any) schemas.Value {
 		return schemas.Timestamp(x.UnixMicro())
 	case time.Duration:
 		return schemas.Interval(0, x.Microseconds())
-	case *timeZone:
+	case *time.Location:
 		return schemas.String(x.String())
 	}
 	switch r := reflect.ValueOf(x); {
@@ -155,7 +152,7 @@ func (c *checker) nativeBuiltin(f *builtin.Function, args []*node) *node {
 		case f.Fast != nil:
 			return f.Fast(args[0]), nil
 		case f.Safe != nil:
-			out, _, err := f.Safe(min(scalar.MaxText, math.MaxUint32), args...)
+			out, _, err := f.Safe(scalar.MaxText, args...)
 			return out, err
 		}
 		return f.Func(args...)
@@ -180,7 +177,7 @@ func isDateOnly(n *node) bool {
 // receivers are the Go types whose methods a rule can call.
 var receivers = []reflect.Type{
 	reflect.TypeFor[time.Time](), reflect.TypeFor[time.Duration](),
-	reflect.TypeFor[time.Month](), reflect.TypeFor[time.Weekday](), reflect.TypeFor[*timeZone](),
+	reflect.TypeFor[time.Month](), reflect.TypeFor[time.Weekday](), reflect.TypeFor[*time.Location](),
 }
 
 // usable leaves out the methods that give several results, and Local, which

@@ -53,6 +53,10 @@ type node struct {
 
 func isBool(t *schemas.Type) bool { return isKind(t, schemas.KindBool) }
 
+func isNumber(t *schemas.Type) bool {
+	return isKind(t, schemas.KindInt) || isKind(t, schemas.KindDecimal) || isKind(t, schemas.KindFloat)
+}
+
 func isKind(t *schemas.Type, kind schemas.Kind) bool { return t != nil && t.Kind == kind }
 
 func (n *node) isConstant(kind schemas.Kind) bool {
@@ -61,16 +65,28 @@ func (n *node) isConstant(kind schemas.Kind) bool {
 
 // order returns the positions of a call's arguments in the order in which they
 // are evaluated. The first NULL ends a call, so the order decides whether an
-// error in another argument shows; Spark starts with a divisor.
+// error in another argument shows. Spark starts with a constant NULL, or else
+// with a divisor.
 func (n *node) order() []int {
-	if n.fn == scalar.Divide || n.fn == scalar.Remainder || n.fn.Name == "div" || n.fn.Name == "mod" || n.fn.Name == "pmod" {
-		return []int{1, 0}
-	}
 	order := make([]int, len(n.args))
 	for i := range order {
 		order[i] = i
 	}
+	if i := n.nullArgument(); i >= 0 {
+		order[0], order[i] = i, 0
+	} else if n.fn != nil && slices.Contains([]string{"/", "%", "div", "pmod", "try_divide", "try_mod"}, n.fn.Name) {
+		slices.Reverse(order)
+	}
 	return order
+}
+
+// nullArgument returns the position of a constant NULL that makes the result
+// NULL, or -1.
+func (n *node) nullArgument() int {
+	if n.fn != nil && n.fn.TakesNull {
+		return -1
+	}
+	return slices.IndexFunc(n.args, func(arg *node) bool { return arg.isConstant(schemas.KindNull) })
 }
 
 func reads(found []Read, n *node, fold bool) []Read {

@@ -90,9 +90,11 @@ func (c *checker) binary(t *ast.BinaryNode) *node {
 	return c.fail(c.at, "unknown operator %s", t.Operator)
 }
 
-// castLiteral casts a text literal to the type of what it meets, once and for all.
-func (c *checker) castLiteral(n, other *node) *node {
-	if !n.isConstant(schemas.KindString) {
+// castText casts text to the type of what it meets. The operator would do so
+// itself, but a literal is then cast once, and text that cannot be cast is an
+// error even beside a NULL, as in Spark.
+func (c *checker) castText(n, other *node) *node {
+	if !isKind(n.typ, schemas.KindString) {
 		return n
 	}
 	if common, ok := scalar.Common(n.typ, other.typ); ok {
@@ -102,13 +104,15 @@ func (c *checker) castLiteral(n, other *node) *node {
 }
 
 func (c *checker) compare(fn *scalar.Function, left, right *node) *node {
-	return c.apply(fn, c.castLiteral(left, right), c.castLiteral(right, left))
+	return c.apply(fn, c.castText(left, right), c.castText(right, left))
 }
 
 func (c *checker) arithmetic(fn *scalar.Function, left, right *node) *node {
 	args := []*node{left, right}
 	for i, n := range args {
 		switch other := args[1-i]; {
+		case isKind(n.typ, schemas.KindString) && isNumber(other.typ):
+			args[i] = c.castText(n, other)
 		case !n.isConstant(schemas.KindInt):
 		case isKind(other.typ, schemas.KindDecimal):
 			args[i] = c.constant(scalar.TightDecimal(n.value))
@@ -135,13 +139,13 @@ func (c *checker) in(subject *node, list ast.Node) *node {
 		return c.apply(scalar.In, subject, c.check(list))
 	}
 	all := append([]*node{subject}, c.checkAll(literal.Nodes)...)
-	// Numbers compare as they are. Text takes the type of the rest.
-	if slices.ContainsFunc(all, func(n *node) bool { return isKind(n.typ, schemas.KindString) }) {
+	// Exact numbers compare as they are. Text or a float changes the type of all.
+	if slices.ContainsFunc(all, func(n *node) bool { return isKind(n.typ, schemas.KindString) || isKind(n.typ, schemas.KindFloat) }) {
 		c.unify(all)
 	}
 	subject, items := all[0], all[1:]
 	for i, item := range items {
-		items[i] = c.castLiteral(item, subject)
+		items[i] = c.castText(item, subject)
 		c.apply(scalar.Equal, subject, items[i]) // for the sake of its type errors
 	}
 	if !slices.ContainsFunc(items, func(n *node) bool { return n.op != opConstant }) {

@@ -40,10 +40,10 @@ type Env struct {
 	Slots []schemas.Value
 	Now   int64 // microseconds since the Unix epoch
 
-	ctx      scalar.Context
-	stack    []schemas.Value // the arguments of the calls under way
-	vars     []schemas.Value
-	machines []*vm.VM // idle ones
+	ctx     scalar.Context
+	stack   []schemas.Value // the arguments of the calls under way
+	vars    []schemas.Value
+	machine *vm.VM
 }
 
 // Read is a column, or a field within one, that a program uses.

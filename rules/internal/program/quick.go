@@ -52,6 +52,9 @@ func (o *outcomes) ints(a, b int64) truth {
 }
 
 func (n *node) quickTester() tester {
+	if n.nullArgument() >= 0 {
+		return nil
+	}
 	if n.fn == scalar.Not {
 		if arg := n.args[0]; arg.op == opIsNull && arg.args[0].op == opSlot {
 			slot := arg.args[0].index
@@ -61,7 +64,7 @@ func (n *node) quickTester() tester {
 		return func(e *Env) truth { return test(e).not() }
 	}
 	if o, ok := comparisonOutcomes[n.fn]; ok {
-		if k := n.args[1]; k.op == opConstant && (k.value.Kind() == schemas.KindInt || !n.looped && !k.value.IsNull()) {
+		if k := n.args[1]; k.op == opConstant && (k.value.Kind() == schemas.KindInt || !n.looped) {
 			return n.compareWithConstant(&o)
 		}
 		return n.comparison(&o)
@@ -245,7 +248,7 @@ func pack(v schemas.Value) int64 {
 
 func (n *node) quickValuer() valuer {
 	switch fn := n.fn; {
-	case n.looped:
+	case n.looped || n.nullArgument() >= 0:
 	case fn == scalar.Add || fn == scalar.AddOrJoin || fn == scalar.Subtract || fn == scalar.Multiply:
 		return n.sumOrProduct()
 	case fn == scalar.Divide:

@@ -2,7 +2,6 @@ package program
 
 import (
 	"errors"
-	"reflect"
 	"slices"
 	"strconv"
 
@@ -38,11 +37,11 @@ func onVM(n *node) valuer {
 		if err != nil {
 			return e.ctx.Fail("expr cannot compile this: %s", err)
 		}
-		if len(e.machines) == 0 {
+		if e.machine == nil { // one is enough: nothing on the VM calls back into it
 			// Our own count of work is the limit, so that both paths have the same.
-			e.machines = append(e.machines, &vm.VM{MemoryBudget: 1 << 30})
+			e.machine = &vm.VM{MemoryBudget: 1 << 30}
 		}
-		result, err := e.machines[0].Run(code, e)
+		result, err := e.machine.Run(code, e)
 		if err != nil {
 			return e.ctx.Fail("%s", err) // an error of ours is recorded already, and wins
 		}
@@ -68,9 +67,6 @@ func (p *patcher) call(f func(e *Env, args []any) any, args ...ast.Node) ast.Nod
 // test returns a tree for a Go bool, which the VM's jumps need.
 func (p *patcher) test(want truth, arg ast.Node) ast.Node {
 	return p.call(func(e *Env, args []any) any {
-		if _, ok := args[0].(*timeZone); ok {
-			return want != unknown
-		}
 		return truthIn(e.valueOf(args[0])) == want
 	}, arg)
 }
@@ -89,8 +85,6 @@ func let(name string, value, body ast.Node) ast.Node {
 }
 
 func choose(condition, then, otherwise ast.Node) ast.Node {
-	// The type spares the result a dereference that it has no need of.
-	condition.SetType(reflect.TypeFor[bool]())
 	return &ast.ConditionalNode{Cond: condition, Exp1: then, Exp2: otherwise}
 }
 
@@ -132,7 +126,7 @@ func (p *patcher) tree(n *node) ast.Node {
 		p.bound[n.index] = true
 		return let(variableName(n.index), p.tree(n.args[0]), p.tree(n.args[1]))
 	case opCall:
-		return p.arguments(n, n.order(), !n.fn.TakesNull, func(e *Env, args []any) any {
+		return p.arguments(n, !n.fn.TakesNull, func(e *Env, args []any) any {
 			values := make([]schemas.Value, len(args))
 			for i, arg := range args {
 				values[i] = e.valueOf(arg)
@@ -140,17 +134,13 @@ func (p *patcher) tree(n *node) ast.Node {
 			return e.applyTo(n, values)
 		})
 	case opNative:
-		order := make([]int, len(n.args))
-		for i := range order {
-			order[i] = i
-		}
-		return p.arguments(n, order, true, func(e *Env, args []any) any { return e.runNative(n, args) })
+		return p.arguments(n, true, func(e *Env, args []any) any { return e.runNative(n, args) })
 	}
 	return p.loop(n)
 }
 
 // arguments evaluates those of n in order, and calls f on them.
-func (p *patcher) arguments(n *node, order []int, strict bool, f func(*Env, []any) any) ast.Node {
+func (p *patcher) arguments(n *node, strict bool, f func(*Env, []any) any) ast.Node {
 	args := make([]ast.Node, len(n.args))
 	for i, arg := range n.args {
 		args[i] = p.tree(arg)
@@ -164,7 +154,7 @@ func (p *patcher) arguments(n *node, order []int, strict bool, f func(*Env, []an
 		variables[i] = identifier(names[i])
 	}
 	tree := p.call(f, variables...)
-	for _, i := range slices.Backward(order) {
+	for _, i := range slices.Backward(n.order()) {
 		tree = p.unlessNull(names[i], args[i], tree)
 	}
 	return tree
@@ -217,7 +207,7 @@ func (e *Env) runNative(n *node, args []any) (result any) {
 		}
 	}()
 	for _, arg := range args {
-		if _, ok := arg.(*timeZone); !ok && !e.ctx.SpendOn(e.valueOf(arg)) {
+		if !e.ctx.SpendOn(e.valueOf(arg)) {
 			return nil
 		}
 	}
@@ -228,8 +218,6 @@ func (e *Env) runNative(n *node, args []any) (result any) {
 	if err != nil {
 		return e.ctx.Fail("%s failed: %s", n.name, err)
 	}
-	if _, ok := result.(*timeZone); !ok {
-		e.ctx.SpendOn(e.valueOf(result))
-	}
+	e.ctx.SpendOn(e.valueOf(result))
 	return result
 }
