@@ -3,23 +3,40 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/assay/assay/internal/dashboard"
 	"github.com/assay/assay/internal/demo"
 )
 
 func newDemoCommand(app *app) *cobra.Command {
-	return &cobra.Command{
+	var (
+		serve bool
+		addr  string
+	)
+	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "See a gate at work; needs no Kafka and no config",
 		Long: `Gates made-up orders through an embedded broker, shows the report, mends and
-replays some of the quarantine, and audits the result.`,
-		Example: "  assay demo",
-		Args:    cobra.NoArgs,
+replays some of the quarantine, and audits the result.
+
+With --serve, the orders keep coming and the data-quality page shows them. The
+commands that the page offers work on the demo, from another terminal.`,
+		Example: `  assay demo
+  assay demo --serve`,
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			d, err := demo.Start(cmd.Context(), app.log)
 			if err != nil {
 				return err
 			}
 			defer d.Close()
+			if serve || addr != "" {
+				var page *dashboard.Server
+				defer func() { page.Close() }()
+				return d.Trade(cmd.Context(), func() (err error) {
+					page, err = app.announcePage(d.Config, "--ui", addr)
+					return err
+				})
+			}
 			tour, err := d.Tour(cmd.Context())
 			if err != nil {
 				return err
@@ -27,4 +44,7 @@ replays some of the quarantine, and audits the result.`,
 			return app.print(tour)
 		},
 	}
+	cmd.Flags().BoolVar(&serve, "serve", false, "keep ordering, and serve the data-quality page")
+	cmd.Flags().StringVar(&addr, "ui", "", "--serve, on this `address` (default "+usualPagePort+", or a free port)")
+	return cmd
 }

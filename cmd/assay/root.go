@@ -44,6 +44,8 @@ Exit codes: 0 fine, 1 could not do it, 2 bad usage or config, 3 the data is at f
 		newHealthCommand(app),
 		newQuarantineCommand(app),
 		newReplayCommand(app),
+		newUICommand(app),
+		newReportCommand(app),
 	})
 	addGroup(root, "Advanced", []*cobra.Command{
 		newOffsetsCommand(app),

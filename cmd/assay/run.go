@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/dashboard"
 	"github.com/assay/assay/internal/memlimit"
 	"github.com/assay/assay/internal/metrics"
 	"github.com/assay/assay/internal/present"
@@ -59,7 +60,7 @@ rules or its waive list.`,
 type service struct {
 	*app
 	options    stream.Options
-	listen     string
+	listen, ui string
 	exitOnFail bool
 	// adopt, if set, adjusts each reloaded config.
 	adopt func(*config.Config)
@@ -74,6 +75,7 @@ func (s *service) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&s.options.Waive, "waive", nil, "quarantine the record with this `id` (topic/partition/offset) if it would stop the gate; repeatable")
 	flags.StringVar(&s.listen, "listen", "", "serve /metrics, /healthz and /readyz on this `address`; :9464 is every interface")
+	flags.StringVar(&s.ui, "ui", "", "serve the data-quality page on this `address`; on loopback unless ASSAY_UI_TOKEN is set")
 	flags.BoolVar(&s.exitOnFail, "exit-on-fail", false, "exit 3 as soon as the data stops a gate, even with --listen")
 }
 
@@ -110,6 +112,15 @@ func (s *service) run(ctx context.Context) error {
 		s.log.Info("serving metrics and probes", "url", "http://"+server.Addr()+"/metrics")
 		o.Hooks = meter.Hooks()
 	}
+	var page *dashboard.Server
+	if s.ui != "" {
+		var err error
+		if page, err = s.servePage(s.cfg, "--ui", s.ui); err != nil {
+			return err
+		}
+		defer page.Close()
+		s.log.Info("serving the data-quality page", "url", page.URL())
+	}
 
 	beside, stop := context.WithCancel(ctx)
 	var background sync.WaitGroup
@@ -120,6 +131,7 @@ func (s *service) run(ctx context.Context) error {
 			if s.adopt != nil {
 				s.adopt(cfg)
 			}
+			page.Reload(cfg)
 			select {
 			case reloads <- cfg:
 			case <-beside.Done():

@@ -31,6 +31,7 @@ const (
 // Demo is the orders gate in a sandbox.
 type Demo struct {
 	Config  *config.Config
+	dir     string // holds the config
 	sandbox *sandbox.Sandbox
 	shop    *shop
 	log     *slog.Logger
@@ -38,32 +39,39 @@ type Demo struct {
 
 // Start starts the sandbox, with no orders in it.
 func Start(ctx context.Context, log *slog.Logger) (*Demo, error) {
-	cfg, err := loadConfig()
-	if err != nil {
-		return nil, err
-	}
-	box, err := sandbox.Start(ctx, cfg, sandbox.Addresses{})
-	if err != nil {
-		return nil, err
-	}
-	return &Demo{cfg, box, newShop(), log}, nil
-}
-
-func loadConfig() (*config.Config, error) {
 	dir, err := os.MkdirTemp("", "assay-demo-")
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	path := filepath.Join(dir, "assay.yaml")
-	if err := os.WriteFile(path, configText, 0o600); err != nil {
+	d := &Demo{dir: dir, shop: newShop(), log: log}
+	if err := d.start(ctx, filepath.Join(dir, "assay.yaml")); err != nil {
+		d.Close()
 		return nil, err
 	}
-	return config.Load(path)
+	return d, nil
 }
 
-// Close stops the sandbox.
-func (d *Demo) Close() { d.sandbox.Close() }
+func (d *Demo) start(ctx context.Context, path string) (err error) {
+	if err := os.WriteFile(path, configText, 0o600); err != nil {
+		return err
+	}
+	if d.Config, err = config.Load(path); err != nil {
+		return err
+	}
+	if d.sandbox, err = sandbox.Start(ctx, d.Config, sandbox.Addresses{}); err != nil {
+		return err
+	}
+	// With this, other commands can be run on the demo while it lasts.
+	return os.WriteFile(path, fmt.Appendf(nil, "%skafka: {brokers: [%q]}\n", configText, d.sandbox.Broker()), 0o600)
+}
+
+// Close stops the sandbox, and removes its config.
+func (d *Demo) Close() {
+	if d.sandbox != nil {
+		d.sandbox.Close()
+	}
+	_ = os.RemoveAll(d.dir)
+}
 
 // Order writes n more orders to bronze.
 func (d *Demo) Order(ctx context.Context, n int) error {

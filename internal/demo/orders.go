@@ -10,6 +10,8 @@ import (
 type shop struct {
 	random *rand.Rand
 	id     int
+	// oldTill makes orders without a currency common.
+	oldTill bool
 }
 
 func newShop() *shop {
@@ -22,7 +24,7 @@ func (s *shop) order() (key, value []byte) {
 	currency := []string{`"EUR"`, `"EUR"`, `"USD"`, `"GBP"`}[s.random.IntN(4)]
 	quantity, placed, more := 1+s.random.IntN(5), time.Now().Add(-time.Minute), ""
 	switch chance := s.random.IntN(1000); {
-	case chance < 25:
+	case chance < 25, s.oldTill && chance >= 780:
 		currency = "null"
 	case chance < 31:
 		currency = `"XTS"`

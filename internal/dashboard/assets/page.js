@@ -1,0 +1,124 @@
+"use strict";
+
+document.addEventListener("click", async (event) => {
+  const button = event.target.closest("[data-copy]");
+  if (!button) return;
+  const code = button.previousElementSibling;
+  let copied = true;
+  try {
+    await navigator.clipboard.writeText(code.textContent);
+  } catch {
+    // The clipboard interface is only for HTTPS and loopback.
+    getSelection().selectAllChildren(code);
+    copied = document.execCommand("copy");
+  }
+  if (copied) {
+    button.dataset.copied = "";
+    setTimeout(() => delete button.dataset.copied, 1500);
+  }
+});
+
+// These attributes are the reader's doing, and outlast a refresh.
+const readers = new Set(["open", "data-copied", "data-held"]);
+
+const keyOf = (node) => node.dataset?.key;
+
+function selectedWithin(node) {
+  const selection = getSelection();
+  return !selection.isCollapsed && selection.containsNode(node, true);
+}
+
+// A list holds still while it is being read.
+function inUse(list) {
+  return list.querySelector("details[open]") || list.matches(":focus-within") || selectedWithin(list) ||
+    (list.matches(":hover") && matchMedia("(hover: hover)").matches) || list.getBoundingClientRect().top < 0;
+}
+
+// morph makes old like fresh, and keeps every node that it can: focus, scrolling
+// and selection belong to nodes.
+function morph(old, fresh, force) {
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    if (old.nodeValue !== fresh.nodeValue && !selectedWithin(old)) old.nodeValue = fresh.nodeValue;
+    return;
+  }
+  if (old.hasAttribute("data-hold")) {
+    const keys = (list) => Array.from(list.children, keyOf).join();
+    const held = !force && old.querySelector("details") && inUse(old);
+    old.parentElement.toggleAttribute("data-held", Boolean(held) && keys(old) !== keys(fresh));
+    if (held) return;
+  }
+  for (const name of old.getAttributeNames()) {
+    if (!fresh.hasAttribute(name) && !readers.has(name)) old.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) {
+    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  }
+  const wanted = new Set(Array.from(fresh.children, keyOf));
+  const keyed = new Map();
+  for (const child of Array.from(old.children)) {
+    if (keyOf(child) === undefined) continue;
+    if (wanted.has(keyOf(child))) keyed.set(keyOf(child), child);
+    else child.remove();
+  }
+  let next = old.firstChild;
+  for (const child of Array.from(fresh.childNodes)) {
+    let match = keyed.get(keyOf(child));
+    keyed.delete(keyOf(child));
+    if (keyOf(child) === undefined && next && keyOf(next) === undefined && next.nodeName === child.nodeName) match = next;
+    if (!match) {
+      old.insertBefore(child, next);
+      continue;
+    }
+    // What stands before a match has no place any more, and moving a node would blur it.
+    while (next && next !== match && keyOf(next) === undefined) next = drop(next);
+    if (next === match) next = next.nextSibling;
+    else old.insertBefore(match, next);
+    morph(match, child, force);
+  }
+  while (next) next = drop(next);
+}
+
+function drop(node) {
+  const next = node.nextSibling;
+  node.remove();
+  return next;
+}
+
+if (document.body.hasAttribute("data-live")) {
+  const pulse = document.getElementById("pulse");
+  let paused = false;
+
+  const show = (text, tone) => {
+    if (pulse.textContent !== text) pulse.textContent = text;
+    pulse.className = "badge " + tone;
+  };
+
+  const refresh = async (force) => {
+    try {
+      // Not location.href, which fetch refuses if it holds a password.
+      const url = location.origin + location.pathname + location.search;
+      const response = await fetch(url, { headers: { "Assay-Refresh": "1" }, signal: AbortSignal.timeout(10000) });
+      if (!response.ok) throw new Error(response.statusText);
+      const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+      if (paused && !force) return;
+      morph(document.querySelector("main"), fresh.querySelector("main"), force);
+      if (!paused) show("Live", "good");
+    } catch {
+      if (!paused) show("Disconnected", "bad");
+    }
+  };
+
+  const tick = async () => {
+    if (!paused && !document.hidden) await refresh(false);
+    setTimeout(tick, 1500);
+  };
+  setTimeout(tick, 1000);
+
+  document.addEventListener("click", (event) => {
+    if (event.target.closest("[data-newer]")) refresh(true);
+    if (event.target !== pulse) return;
+    paused = !paused;
+    if (paused) show("Paused", "");
+    else refresh(false);
+  });
+}

@@ -1,0 +1,67 @@
+package dashboard
+
+import (
+	"time"
+
+	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/terminal"
+	"github.com/assay/assay/rules"
+	"github.com/assay/assay/stream"
+)
+
+// Check gathers the verdicts of a check for its report. A file has no time, so
+// the chart goes by position: its buckets double in width whenever they run out.
+type Check struct {
+	state
+	input   string
+	read    int64
+	width   int64
+	buckets []rules.Report
+}
+
+// NewCheck returns an empty check of a gate's rules. input names what is read.
+func NewCheck(gate *config.Gate, ruleset *rules.Ruleset, input string) *Check {
+	c := &Check{state: state{spec: gate, shelf: newShelf(len(gate.Spec.Sensitive) > 0, false)}, input: input, width: 1}
+	c.setRules(ruleset)
+	return c
+}
+
+// Add counts a verdict. show returns the record, masked, and is called only for
+// one that would not reach silver.
+func (c *Check) Add(v *rules.Verdict, show func() *stream.Entry) {
+	if c.read == c.width*maxBars {
+		joined := make([]rules.Report, maxBars/2, maxBars)
+		for i := range c.buckets {
+			joined[i/2].Add(&c.buckets[i])
+		}
+		c.buckets, c.width = joined, 2*c.width
+	}
+	if c.read%c.width == 0 {
+		c.buckets = append(c.buckets, rules.Report{})
+	}
+	c.buckets[len(c.buckets)-1].Count(v)
+	if c.read++; v.Route != rules.RouteSilver {
+		c.shelf.add(show())
+	}
+}
+
+// ReportChecks returns what some checks found, as [Report] does for gates.
+func ReportChecks(checks []*Check) ([]byte, error) {
+	site := &site{Now: time.Now()}
+	var views []*gateView
+	for _, c := range checks {
+		run := series{Step: terminal.Plural(c.width, "record")}
+		for i, counts := range c.buckets {
+			first := int64(i)*c.width + 1
+			name := "Records " + terminal.Count(first) + " to " + terminal.Count(first+counts.Read-1)
+			run.buckets = append(run.buckets, bucket{terminal.Count(first), name, counts})
+		}
+		v := c.view(site, run)
+		v.Checked, v.Period, v.State = plain(c.input, maxValue), "in this check", badge{toneGood, "All would reach silver"}
+		if rejected := c.shelf.all.count; rejected > 0 {
+			v.State = badge{toneWarn, terminal.Count(rejected) + " would not reach silver"}
+		}
+		views = append(views, v)
+	}
+	return site.file(views)
+}
