@@ -130,10 +130,10 @@ func resolveSymbols(writer, reader *avro.Node) []Value {
 }
 
 func (c avroPlanner) fields(writer, reader *avro.Node) []avroField {
-	fields := make([]avroField, len(writer.Fields))
-	position := make(map[string]int, len(fields))
+	fields := make([]avroField, 0, len(writer.Fields))
+	position := make(map[string]int, len(writer.Fields))
 	for i, f := range writer.Fields {
-		fields[i].name, position[f.Name] = f.Name, i
+		fields, position[f.Name] = append(fields, avroField{name: f.Name}), i
 	}
 	if reader != nil {
 		var unmatched []avro.Field

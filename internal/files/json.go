@@ -35,8 +35,8 @@ func shapeOfJSON(sample []byte, whole bool) jsonShape {
 		return json.NewDecoder(bytes.NewReader(text)).Decode(new(json.RawMessage))
 	}
 	unfinished := errors.Is(firstValue(first), io.ErrUnexpectedEOF)
-	switch {
-	case first[0] == '{':
+	switch first[0] {
+	case '{':
 		err := firstValue(sample)
 		spans := err == nil || !whole && errors.Is(err, io.ErrUnexpectedEOF)
 		indented := len(first) == 1 && len(rest) > 0 && (rest[0][0] == ' ' || rest[0][0] == '\t')
@@ -44,7 +44,7 @@ func shapeOfJSON(sample []byte, whole bool) jsonShape {
 			return jsonFreeForm
 		}
 		return jsonByLine
-	case first[0] == '[':
+	case '[':
 		inner := bytes.TrimSpace(sample[1:])
 		ofObjects := len(inner) == 0 || inner[0] == '{' || inner[0] == ']'
 		if unfinished && ofObjects || !objectLines && (ofObjects || unfinished || json.Valid(first)) {

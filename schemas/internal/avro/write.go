@@ -100,7 +100,7 @@ func (w *writer) named(n *Node, namespace string) {
 	}
 	w.names[n], w.taken[name] = name, true
 
-	if own := namespaceOf(name); w.canonical || own == namespace && own == "" {
+	if own := namespaceOf(name); w.canonical || own+namespace == "" {
 		w.value(`{"name":`, name)
 	} else {
 		w.value(`{"name":`, shortName(name))
