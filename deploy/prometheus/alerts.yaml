@@ -17,6 +17,13 @@ groups:
         annotations:
           summary: "Gate {{ $labels.gate }} has stopped. `assay status` says why."
 
+      - alert: AssayReloadFailing
+        expr: max by (gate) (assay_reload_failing) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Gate {{ $labels.gate }} refused its new config and runs the old rules. Its log says why."
+
       - alert: AssayNotCommitting
         expr: >
           max by (gate) (assay_lag_records) > 0

@@ -124,3 +124,14 @@ tests:
         exp_alerts:
           - exp_labels: {gate: bad, severity: info}
             exp_annotations: {summary: "Gate bad has quarantine entries that are open for over three days."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'assay_reload_failing{gate="bad"}', values: 1x30}
+      - {series: 'assay_reload_failing{gate="mended"}', values: 1x20 0x10}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: AssayReloadFailing
+        exp_alerts:
+          - exp_labels: {gate: bad, severity: warning}
+            exp_annotations: {summary: "Gate bad refused its new config and runs the old rules. Its log says why."}
