@@ -21,7 +21,10 @@ type Refused struct {
 }
 
 // Check returns the type of a call's result, nil if that depends on the record.
-func (f *Function) Check(args []Operand) (*Type, *Refused) {
+//
+// It may run the call. work totals what that has cost for one expression, and
+// once it is past the budget, the rest is left to run time.
+func (f *Function) Check(args []Operand, work *int) (*Type, *Refused) {
 	if !f.Accepts(len(args)) {
 		return nil, &Refused{-1, f.WrongCount(len(args))}
 	}
@@ -52,14 +55,19 @@ func (f *Function) Check(args []Operand) (*Type, *Refused) {
 		}
 	}
 	var probed Value
-	if known && f.run != nil {
+	if known && f.run != nil && Affords(*work) {
 		var c Context
-		if probed = c.Apply(f, samples); c.Failed() && c.err.mismatch {
+		c.SpendOn(schemas.Array(samples))
+		probed = c.Apply(f, samples)
+		if *work += c.spent; c.Failed() && c.err.mismatch {
 			return nil, &Refused{-1, c.err.message}
 		}
 	}
 	return f.resultType(args, probed), nil
 }
+
+// Affords reports whether more may be computed at load, after so much work.
+func Affords(work int) bool { return work < budget/4 }
 
 // TextBecomes returns the type to which text is cast as argument i, or nil if
 // it stays text.

@@ -38,7 +38,7 @@ const (
 type Error struct {
 	message, redacted string
 	mismatch          bool // no values of these types could succeed
-	exhausted         bool // a limit of ours, which try_ functions must not hide
+	firm              bool // a limit or a bad pattern, which try_ functions must not hide
 }
 
 // Error returns the cause, which may quote values.
@@ -121,10 +121,10 @@ func (c *Context) mismatch(format string, args ...any) Value {
 	return null
 }
 
-func (c *Context) exhaust(format string, args ...any) Value {
+func (c *Context) failFirmly(format string, args ...any) Value {
 	if c.err == nil {
 		c.Fail(format, args...)
-		c.err.exhausted = true
+		c.err.firm = true
 	}
 	return null
 }
@@ -151,7 +151,7 @@ func (c *Context) Finish(result Value) (Value, error) {
 // Spend counts work, and reports whether the evaluation may go on.
 func (c *Context) Spend(cost int) bool {
 	if c.spent += cost; c.spent > budget {
-		c.exhaust("the expression needs too much work or memory for one record")
+		c.failFirmly("the expression needs too much work or memory for one record")
 	}
 	return c.err == nil
 }
@@ -202,7 +202,7 @@ func (c *Context) buffer(n int) []byte {
 // fits reports whether a string of n bytes may be built.
 func (c *Context) fits(n int) bool {
 	if n > MaxText {
-		c.exhaust("the result would be longer than 32 MiB")
+		c.failFirmly("the result would be longer than 32 MiB")
 	}
 	return c.err == nil
 }
@@ -210,7 +210,7 @@ func (c *Context) fits(n int) bool {
 // holds reports whether an array of n elements may be generated.
 func (c *Context) holds(n uint64) bool {
 	if n > MaxElements {
-		c.exhaust("the result would have more than %d elements", MaxElements)
+		c.failFirmly("the result would have more than %d elements", MaxElements)
 	}
 	return c.err == nil
 }
@@ -220,7 +220,7 @@ func (c *Context) forgive(v Value) Value {
 	if c.err == nil {
 		return v
 	}
-	if !c.err.mismatch && !c.err.exhausted {
+	if !c.err.mismatch && !c.err.firm {
 		c.err = nil
 	}
 	return null

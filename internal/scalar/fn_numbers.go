@@ -99,6 +99,7 @@ var numberFunctions = []*Function{
 	def("bin(n BIGINT) STRING", "The binary digits.",
 		func(_ *Context, a []Value) Value { return schemas.String(strconv.FormatUint(uint64(a[0].Int()), 2)) }),
 	def("conv(digits STRING, from INT, to INT) STRING", "Converts between bases. The result is signed if `to` is negative.", convertBase),
+	toNumber, toNumber.try("try_to_number"),
 	def("format_number(x NUMBER, places INT) STRING", "The number with commas between thousands.", formatNumber),
 }
 

@@ -355,7 +355,7 @@ func splitPart(c *Context, a []Value) Value {
 func editDistance(c *Context, a []Value) Value {
 	// The library counts in 16 bits.
 	if max(len(a[0].Text()), len(a[1].Text())) > math.MaxUint16 {
-		return c.exhaust("levenshtein() takes text of at most 64 KiB")
+		return c.failFirmly("levenshtein() takes text of at most 64 KiB")
 	}
 	if !c.Spend(len(a[0].Text()) * len(a[1].Text())) {
 		return null

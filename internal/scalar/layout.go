@@ -30,7 +30,7 @@ func (c *Context) layout(pattern string) *layout {
 		return l
 	}
 	if len(pattern) > 1<<10 {
-		c.exhaust("the date pattern is longer than 1 KiB")
+		c.failFirmly("the date pattern is longer than 1 KiB")
 		return nil
 	}
 	pattern = strings.Clone(pattern)
@@ -40,7 +40,7 @@ func (c *Context) layout(pattern string) *layout {
 		case b == '\'':
 			text, rest, closed := strings.Cut(s[1:], "'")
 			if !closed {
-				c.exhaust("the date pattern %s has a quote that is never closed", schemas.String(pattern))
+				c.failFirmly("the date pattern %s has a quote that is never closed", schemas.String(pattern))
 				return nil
 			}
 			if text == "" || strings.HasPrefix(rest, "'") {
@@ -52,7 +52,7 @@ func (c *Context) layout(pattern string) *layout {
 		case b|0x20-'a' < 26:
 			count := len(s) - len(strings.TrimLeft(s, s[:1]))
 			if count > mostLetters[b] {
-				c.exhaust("Spark's date patterns have no %s; the year is yyyy, the day dd and the minute mm", schemas.String(s[:count]))
+				c.failFirmly("Spark's date patterns have no %s; the year is yyyy, the day dd and the minute mm", schemas.String(s[:count]))
 				return nil
 			}
 			l.items, s = append(l.items, item{letter: b, count: count}), s[count:]

@@ -173,7 +173,7 @@ func (r *Regex) find(c *Context, s string, n int) [][]int {
 	}
 	matches := r.full.FindAllStringSubmatchIndex(s, n)
 	if len(matches) == most {
-		c.exhaust("the regular expression matches too many times")
+		c.failFirmly("the regular expression matches too many times")
 		return nil
 	}
 	if r.after != nil && n > 1 {

@@ -69,6 +69,7 @@ public class AskSpark {
         values.add(result.isNullAt(0) ? null : result.getString(0));
       } catch (Exception e) {
         values.add("!");
+        run = compile(query.optimizedPlan()); // an error can leave the generated code in a bad state
       }
     }
     return values;

@@ -29,7 +29,7 @@ type checker struct {
 	loops   int       // how many loops are open
 	visited int
 	at      int // the location of what is being checked
-	folded  int // bytes of constants made by folding
+	work    int // spent on running calls; see scalar.Function.Check
 	err     *Error
 }
 
@@ -272,12 +272,10 @@ func (c *checker) apply(fn *scalar.Function, args ...*node) *node {
 		return c.fail(0, "")
 	}
 	operands := make([]scalar.Operand, len(args))
-	constant := !fn.Volatile && !fn.TakesLambda()
 	for i, arg := range args {
 		operands[i] = scalar.Operand{Type: arg.typ, Constant: arg.op == opConstant, Value: arg.value}
-		constant = constant && arg.op == opConstant
 	}
-	typ, refused := fn.Check(operands)
+	typ, refused := fn.Check(operands, &c.work)
 	if refused != nil && refused.Arg >= 0 {
 		return c.fail(args[refused.Arg].at, "%s", refused.Message)
 	}
@@ -285,22 +283,22 @@ func (c *checker) apply(fn *scalar.Function, args ...*node) *node {
 		return c.fail(c.at, "%s", refused.Message)
 	}
 	n := c.node(opCall, typ, args...)
-	if n.fn = fn; constant {
-		return c.fold(n)
+	if n.fn = fn; fn.Volatile {
+		return n
 	}
-	return n
+	return c.fold(n)
 }
 
-// fold evaluates a node whose arguments are constants. One that fails is left
+// fold evaluates a node if its arguments are constants. One that fails is left
 // to fail when it runs, which in a branch not taken is never.
 func (c *checker) fold(n *node) *node {
-	const room = 8 << 20 // for all the constants of a program
-	if c.folded > room {
+	if c.err != nil || !scalar.Affords(c.work) || slices.ContainsFunc(n.args, func(arg *node) bool { return arg.op != opConstant }) {
 		return n
 	}
 	var env Env
 	v := n.valuer()(&env)
-	c.folded += env.ctx.Spent() / 8
+	env.ctx.SpendOn(v)
+	c.work += env.ctx.Spent()
 	v, err := env.ctx.Finish(v)
 	if err != nil {
 		return n
@@ -380,11 +378,11 @@ func (c *checker) choice(conditions, results []*node) *node {
 	typ := c.unify(results)
 	n := results[len(conditions)]
 	for i, condition := range slices.Backward(conditions) {
-		n = c.node(opIf, typ, condition, results[i], n)
+		n = c.fold(c.node(opIf, typ, condition, results[i], n))
 	}
 	return n
 }
 
 func (c *checker) coalesce(args ...*node) *node {
-	return c.node(opCoalesce, c.unify(args), args...)
+	return c.fold(c.node(opCoalesce, c.unify(args), args...))
 }

@@ -60,11 +60,11 @@ func (e *Env) bind(index int) {
 	}
 }
 
-// apply calls fn on values, which go by way of the stack to stay off the heap.
-func (e *Env) apply(fn *scalar.Function, a, b schemas.Value) schemas.Value {
+// apply is applyTo for values that go by way of the stack, to stay off the heap.
+func (e *Env) apply(n *node, args ...schemas.Value) schemas.Value {
 	base := len(e.stack)
-	e.stack = append(e.stack, a, b)
-	v := e.ctx.Apply(fn, e.stack[base:])
+	e.stack = append(e.stack, args...)
+	v := e.applyTo(n, e.stack[base:])
 	e.stack = e.stack[:base]
 	return v
 }
@@ -74,7 +74,7 @@ func (e *Env) applyTo(n *node, args []schemas.Value) schemas.Value {
 	if n.looped {
 		for _, arg := range args {
 			if n.fn.Borrows() {
-				e.ctx.Spend(1 + len(arg.Members())/8)
+				e.ctx.Spend(1 + len(arg.Members())/8 + len(arg.Text()))
 			} else {
 				e.ctx.SpendOn(arg)
 			}

@@ -164,7 +164,7 @@ func (c *checker) native(name string, result reflect.Type, args []*node, run fun
 	n.name, n.native = name, run
 	// Only what a Value holds in full can be folded: a time would lose its zone.
 	whole := result == reflect.TypeFor[time.Duration]() || result == reflect.TypeFor[string]() || name == "date()" && len(args) == 1 && isDateOnly(args[0])
-	if whole && c.err == nil && !slices.ContainsFunc(args, func(n *node) bool { return n.op != opConstant }) {
+	if whole {
 		return c.fold(n)
 	}
 	return n

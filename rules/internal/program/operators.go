@@ -50,10 +50,10 @@ func (c *checker) logic(op op, left, right *node) *node {
 	if right.isConstant(schemas.KindBool) && right.value.Bool() == (op == opOr) {
 		left, right = right, left
 	}
-	return c.node(op, scalar.BoolType, left, right)
+	return c.fold(c.node(op, scalar.BoolType, left, right))
 }
 
-func (c *checker) isNull(n *node) *node { return c.node(opIsNull, scalar.BoolType, n) }
+func (c *checker) isNull(n *node) *node { return c.fold(c.node(opIsNull, scalar.BoolType, n)) }
 
 func (c *checker) binary(t *ast.BinaryNode) *node {
 	if t.Operator == "in" {

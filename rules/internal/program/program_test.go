@@ -220,6 +220,17 @@ func TestWorkIsBounded(t *testing.T) {
 		let page = repeat(type, 200000); all(1..99999, all(1..99999, page startsWith "s")) => error`)
 }
 
+func TestLoadingIsBounded(t *testing.T) {
+	source := strings.Repeat("length(repeat('a', 30000000)) + ", 2000) + "1"
+	p, err := Compile(SQL, source, Scope{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := show(p, nil); got != "error" {
+		t.Error(got)
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	tab := orderTable(t)
 	for _, c := range []struct {

@@ -69,20 +69,20 @@ func (n *node) quickTester() tester {
 		}
 		return n.comparison(&o)
 	}
-	if n.looped || len(n.args) != 2 || n.args[1].op != opConstant {
+	if len(n.args) != 2 || n.args[1].op != opConstant {
 		return nil
 	}
 	if n.fn == scalar.In && n.args[1].isConstant(schemas.KindArray) {
 		return n.inSet()
 	}
 	if pattern := scalar.Matcher(n.fn, n.args[1].value); pattern != nil {
-		subject, fn, k := n.args[0].operand(), n.fn, n.args[1].value
+		subject, k := n.args[0].operand(), n.args[1].value
 		return func(e *Env) truth {
 			v := subject.get(e)
-			if v.Kind() == schemas.KindString {
+			if v.Kind() == schemas.KindString && (!n.looped || e.ctx.Spend(len(v.Text()))) {
 				return truthOf(pattern.Match(&e.ctx, v.Text()))
 			}
-			return truthIn(e.apply(fn, v, k))
+			return truthIn(e.apply(n, v, k))
 		}
 	}
 	return nil
@@ -212,9 +212,9 @@ func (n *node) inSet() tester {
 		var found bool
 		switch v := subject.get(e); {
 		case v.Kind() != kind || v.IsNull():
-			return truthIn(e.apply(scalar.In, v, list))
+			return truthIn(e.apply(n, v, list))
 		case len(v.Text()) > packable:
-			found = texts[v.Text()]
+			found = (!n.looped || e.ctx.Spend(len(v.Text()))) && texts[v.Text()]
 		case len(few) > 12:
 			found = numbers[pack(v)]
 		default:
@@ -248,7 +248,7 @@ func pack(v schemas.Value) int64 {
 
 func (n *node) quickValuer() valuer {
 	switch fn := n.fn; {
-	case n.looped || n.nullArgument() >= 0:
+	case n.nullArgument() >= 0:
 	case fn == scalar.Add || fn == scalar.AddOrJoin || fn == scalar.Subtract || fn == scalar.Multiply:
 		return n.sumOrProduct()
 	case fn == scalar.Divide:
@@ -272,8 +272,8 @@ func asDouble(v schemas.Value) (float64, bool) {
 }
 
 func (n *node) sumOrProduct() valuer {
-	fn, left, right := n.fn, n.args[0].operand(), n.args[1].operand()
-	op, constant, k := fn.Name[0], n.args[1].op == opConstant, n.args[1].value
+	left, right := n.args[0].operand(), n.args[1].operand()
+	op, constant, k := n.fn.Name[0], n.args[1].op == opConstant, n.args[1].value
 	return func(e *Env) schemas.Value {
 		a, b := left.get(e), k
 		if a.IsNull() {
@@ -305,7 +305,7 @@ func (n *node) sumOrProduct() valuer {
 			}
 			return schemas.Float(a.Float()*y, 64)
 		}
-		return e.apply(fn, a, b)
+		return e.apply(n, a, b)
 	}
 }
 
@@ -321,7 +321,7 @@ func (n *node) ratio() valuer {
 		if y, isY := asDouble(b); isX && isY && y != 0 {
 			return schemas.Float(x/y, 64)
 		}
-		return e.apply(scalar.Divide, a, b)
+		return e.apply(n, a, b)
 	}
 }
 
@@ -329,13 +329,9 @@ func (n *node) length(width int) valuer {
 	subject := n.args[0].operand()
 	return func(e *Env) schemas.Value {
 		v := subject.get(e)
-		if v.Kind() == schemas.KindString {
+		if v.Kind() == schemas.KindString && !n.looped {
 			return schemas.Int(int64(utf8.RuneCountInString(v.Text())), width)
 		}
-		base := len(e.stack)
-		e.stack = append(e.stack, v)
-		v = e.ctx.Apply(n.fn, e.stack[base:])
-		e.stack = e.stack[:base]
-		return v
+		return e.apply(n, v)
 	}
 }
