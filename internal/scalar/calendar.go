@@ -183,8 +183,9 @@ type zone struct {
 // shortZones are the abbreviations that Java maps to regions.
 var shortZones = map[string]string{
 	"PST": "America/Los_Angeles", "CST": "America/Chicago", "AST": "America/Anchorage", "IST": "Asia/Kolkata",
-	"JST": "Asia/Tokyo", "CTT": "Asia/Shanghai", "ECT": "Europe/Paris", "BST": "Asia/Dhaka", "AET": "Australia/Sydney",
+	"JST": "Asia/Tokyo", "CTT": "Asia/Shanghai", "BST": "Asia/Dhaka", "AET": "Australia/Sydney",
 	"NST": "Pacific/Auckland", "BET": "America/Sao_Paulo", "CAT": "Africa/Harare", "EAT": "Africa/Addis_Ababa",
+	"ECT": "Europe/Paris", //nolint:misspell // European Central Time
 }
 
 // regions caches zones that exist, of which there are a few hundred.

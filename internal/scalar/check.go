@@ -85,6 +85,8 @@ func (c *Context) checkLiteral(class, text string) {
 		c.regex(text)
 	case "FORMAT":
 		c.layout(text)
+	case "PICTURE":
+		c.forgive(readNumber(c, []Value{null, schemas.String(text)}))
 	case "UNIT":
 		c.unit(schemas.String(text))
 	case "ZONE":

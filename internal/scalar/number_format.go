@@ -7,7 +7,7 @@ import (
 	"github.com/assay/assay/schemas"
 )
 
-var toNumber = def("to_number(text STRING, format STRING) UNKNOWN",
+var toNumber = def("to_number(text STRING, format PICTURE) UNKNOWN",
 	"Reads a decimal by a format such as `S$9,999.99`. `0` demands a digit, and `S`, `MI` or `PR` allows a sign.", readNumber)
 
 // numberFormat splits a format into its sign, currency, whole and fractional

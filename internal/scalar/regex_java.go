@@ -141,9 +141,10 @@ func (t *translator) group() {
 		default:
 			kept += string(flag)
 			on = on && flag != '-'
-			if flag == 's' {
+			switch flag {
+			case 's':
 				t.flags.dotAll = on
-			} else if flag == 'm' {
+			case 'm':
 				t.flags.multiline = on
 			}
 		}

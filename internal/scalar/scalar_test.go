@@ -38,7 +38,7 @@ func TestCallByName(t *testing.T) {
 		{"SUBSTR", []Value{schemas.String("assay"), bigint(2), double(3)}, "ssa"},
 		{"coalesce", []Value{null, bigint(2), double(1)}, "2.0"},
 		{"current_date", nil, "1970-01-02"},
-		{"lenght", nil, `unknown function "lenght"; did you mean "length"?`},
+		{"lengtx", nil, `unknown function "lengtx"; did you mean "length"?`},
 		{"length", nil, "wrong number of arguments (0) for length(text)"},
 		{"exists", nil, "exists() takes a lambda"},
 		{"mod", []Value{bigint(1), bigint(0)}, "division by zero"},

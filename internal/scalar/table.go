@@ -44,7 +44,7 @@ type param struct {
 var castClasses = map[string]*Type{
 	"BOOLEAN": BoolType, "INT": IntType, "BIGINT": BigintType, "DOUBLE": DoubleType, "STRING": StringType,
 	"BINARY": BinaryType, "DATE": DateType, "TIMESTAMP": TimestampType, "INTERVAL": IntervalType,
-	"REGEX": StringType, "FORMAT": StringType, "ZONE": StringType, "UNIT": StringType,
+	"REGEX": StringType, "FORMAT": StringType, "ZONE": StringType, "UNIT": StringType, "PICTURE": StringType,
 }
 
 // def declares a function by its signature, which is also its documentation:
@@ -276,7 +276,7 @@ func (c *Context) coerce(f *Function, p *param, v Value) Value {
 }
 
 var classNames = strings.NewReplacer(
-	"REGEX", "STRING", "FORMAT", "STRING", "ZONE", "STRING", "UNIT", "STRING", "TEXT", "STRING",
+	"REGEX", "STRING", "FORMAT", "STRING", "ZONE", "STRING", "UNIT", "STRING", "PICTURE", "STRING", "TEXT", "STRING",
 	"QUANTITY", "a number", "NUMBER", "a number", "INTEGER", "an integer", "COLLECTION", "ARRAY or MAP",
 )
 
