@@ -108,6 +108,15 @@ func ledgerEntry(s WriterSchema) sr.Schema {
 		sha256.Sum256([]byte(text)))}
 }
 
+// HasSubject reports whether the registry has a subject of that name.
+func (r *Registry) HasSubject(ctx context.Context, subject string) (bool, error) {
+	_, err := r.client.SubjectVersions(ctx, subject)
+	if err != nil && !isAbsent(err) {
+		return false, registryFault(fmt.Sprintf("reading subject %q", subject), err)
+	}
+	return err == nil, nil
+}
+
 // Subject returns the schema to enforce: the subject's latest version, leaving
 // out those that a gate registered while it enforced this subject. The Avro
 // schema is nil if that version is a JSON Schema.

@@ -1,32 +1,46 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
+	"github.com/assay/assay/config"
 	"github.com/assay/assay/internal/report"
+	"github.com/assay/assay/internal/resources"
+	"github.com/assay/assay/rules"
 )
 
 func newDescribeCommand(app *app) *cobra.Command {
-	return &cobra.Command{
+	var needs bool
+	cmd := &cobra.Command{
 		Use:   "describe",
 		Short: "List the schema and every resolved rule",
 		Long: `Shows each gate as it will run: its topics, cleaning steps and schema, each rule
-with its action and the file it came from, and the hash that identifies the ruleset.`,
+with its action and the file it came from, and the hash that identifies the ruleset.
+Under evolution: merge, it asks the cluster for the columns that were added.
+
+--resources lists instead, offline, the topics, ACLs and subjects that the config
+needs: the request for whoever runs the cluster.`,
 		Example: `  assay describe
-  assay describe --gate orders --json | jq -r '.rules[].name'`,
+  assay describe --gate orders --json | jq -r '.rules[].name'
+  assay describe --resources`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, gates, err := app.gates()
 			if err != nil {
 				return err
 			}
+			if needs {
+				return app.print(resources.Of(cfg, gates))
+			}
 			var descriptions []printable
 			for _, gate := range gates {
-				ruleset, err := cfg.Ruleset(cmd.Context(), gate)
+				description, err := app.describeGate(cmd.Context(), cfg, gate)
 				if err != nil {
 					return err
 				}
-				descriptions = append(descriptions, report.Describe(gate, ruleset))
+				descriptions = append(descriptions, description)
 			}
 			if app.gateName == "" {
 				for _, view := range cfg.Views {
@@ -36,4 +50,22 @@ with its action and the file it came from, and the hash that identifies the rule
 			return app.print(descriptions...)
 		},
 	}
+	cmd.Flags().BoolVar(&needs, "resources", false, "list the topics, ACLs and subjects that are needed")
+	return cmd
+}
+
+func (a *app) describeGate(ctx context.Context, cfg *config.Config, gate *config.Gate) (*report.Description, error) {
+	ruleset, err := cfg.Ruleset(ctx, gate)
+	if err != nil {
+		return nil, err
+	}
+	description := report.Describe(gate, ruleset)
+	if gate.Spec.Evolution == rules.EvolutionMerge && description.Schema != nil {
+		if merged, err := resources.MergedColumns(ctx, cfg, gate, a.log); err != nil {
+			description.Schema.MergedUnknown = err.Error()
+		} else {
+			description.Schema.Merge(ruleset.WithColumns(merged).Columns())
+		}
+	}
+	return description, ctx.Err()
 }

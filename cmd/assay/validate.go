@@ -3,45 +3,72 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/resources"
 	"github.com/assay/assay/internal/terminal"
 )
 
-// validation is the output of `validate --json`.
+// validation is the output of `validate`.
 type validation struct {
-	Valid  bool          `json:"valid"`
-	Errors config.Errors `json:"errors"`
+	Valid   bool               `json:"valid"`
+	Errors  config.Errors      `json:"errors"`
+	Cluster resources.Findings `json:"cluster,omitzero"`
+
+	path  string
+	gates []*config.Gate
+}
+
+func (v validation) Write(w io.Writer) error {
+	rules := 0
+	for _, gate := range v.gates {
+		rules += len(gate.Spec.Rules)
+	}
+	fmt.Fprintf(w, "%s is valid: %s, %s\n", terminal.Safe(v.path), terminal.Plural(int64(len(v.gates)), "gate"), terminal.Plural(int64(rules), "rule"))
+	if v.Cluster != nil && v.Valid {
+		fmt.Fprintln(w, "the cluster is ready for it")
+	}
+	return v.Cluster.Write(w)
 }
 
 func newValidateCommand(app *app) *cobra.Command {
-	return &cobra.Command{
+	var cluster bool
+	cmd := &cobra.Command{
 		Use:   "validate",
 		Short: "Check the config, and list every mistake in it",
 		Long: `Reads the config and the files that it names, and compiles every rule.
-Each mistake is printed as file:line:col: message, and the exit code is then 2.`,
+Each mistake is printed as file:line:col: message, and the exit code is then 2.
+
+--cluster also logs in, and lists every topic, setting, ACL and subject that is
+missing or wrong. It creates and writes nothing. The exit code is 1 if a gate could not run.`,
 		Example: `  assay validate
-  assay validate -c deploy/assay.yaml --json`,
+  assay validate -c deploy/assay.yaml --cluster --json`,
 		Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, gates, err := app.gates()
 			if mistakes, ok := errors.AsType[config.Errors](err); ok && app.json {
 				return errors.Join(err, app.printJSON(validation{Errors: mistakes}))
 			} else if err != nil {
 				return err
 			}
-			if app.json {
-				return app.printJSON(validation{Valid: true, Errors: config.Errors{}})
+			v := validation{Valid: true, Errors: config.Errors{}, path: cfg.Path, gates: gates}
+			if cluster {
+				if len(cfg.Kafka.Brokers) == 0 {
+					return usageErrorf("--cluster: %s names no brokers: add `kafka: {brokers: [host:port]}`", cfg.Path)
+				}
+				if v.Cluster = resources.Of(cfg, gates).Check(cmd.Context()); cmd.Context().Err() != nil {
+					return cmd.Context().Err()
+				}
 			}
-			rules := 0
-			for _, gate := range gates {
-				rules += len(gate.Spec.Rules)
+			if n := v.Cluster.Errors(); n > 0 {
+				v.Valid, err = false, fmt.Errorf("the cluster is not ready: %s; `assay describe --resources` lists all that is needed", terminal.Plural(n, "error"))
 			}
-			_, err = fmt.Fprintf(app.stdout, "%s is valid: %s, %s\n",
-				terminal.Safe(cfg.Path), terminal.Plural(int64(len(gates)), "gate"), terminal.Plural(int64(rules), "rule"))
-			return err
+			return errors.Join(err, app.print(v))
 		},
 	}
+	cmd.Flags().BoolVar(&cluster, "cluster", false, "also check the topics, ACLs and subjects")
+	return cmd
 }

@@ -14,8 +14,8 @@ import (
 // EventsKept is how long the events topic remembers.
 const EventsKept = 30 * 24 * time.Hour
 
-// headroom is the room left in a record for assay's own headers.
-const headroom = 64 << 10
+// Headroom is the room left in a record for assay's own headers.
+const Headroom = 64 << 10
 
 // Names are a gate's own names on the cluster. All begin with the prefix.
 type Names struct {
@@ -76,7 +76,7 @@ func Needs(cfg *config.Config, gate *config.Gate, bronze []offsets.Topic) []Need
 			}
 		}
 	}
-	room := func(bytes int64) string { return strconv.FormatInt(min(bytes+headroom, 1<<31-1), 10) }
+	room := func(bytes int64) string { return strconv.FormatInt(min(bytes+Headroom, 1<<31-1), 10) }
 	silver["max.message.bytes"] = room(largest)
 	// Bronze's limit counts compressed bytes, so a record can be far larger.
 	roomy := map[string]string{"max.message.bytes": room(max(largest, cfg.Limits.Record)), "message.timestamp.type": "CreateTime"}

@@ -13,6 +13,7 @@ import (
 	"github.com/assay/assay/internal/terminal"
 	"github.com/assay/assay/internal/units"
 	"github.com/assay/assay/rules"
+	"github.com/assay/assay/schemas"
 )
 
 // Description is a gate as `assay describe` shows it.
@@ -47,6 +48,19 @@ type Schema struct {
 	Evolution   string       `json:"evolution"`
 	OnViolation rules.Action `json:"on_violation"`
 	Columns     []Column     `json:"columns"`
+	// MergedUnknown says why Columns lacks those that `evolution: merge` has added.
+	MergedUnknown string `json:"merged_unknown,omitempty"`
+}
+
+// Merge takes the columns as they are after merging, and marks what differs.
+func (s *Schema) Merge(columns []schemas.Field) {
+	declared := s.Columns
+	s.Columns = make([]Column, len(columns))
+	for i, f := range columns {
+		c := Column{Name: f.Name, Type: f.Type.String(), NotNull: f.NotNull}
+		c.Merged = !slices.Contains(declared, c)
+		s.Columns[i] = c
+	}
 }
 
 // Column is one column of a Schema.
@@ -54,6 +68,8 @@ type Column struct {
 	Name    string `json:"name"`
 	Type    string `json:"type"`
 	NotNull bool   `json:"not_null"`
+	// Merged marks a column that `evolution: merge` added, or added a field to.
+	Merged bool `json:"merged,omitempty"`
 }
 
 // Alarm is a rule's or a gate's alarm.
@@ -92,7 +108,7 @@ func Describe(g *config.Gate, ruleset *rules.Ruleset) *Description {
 	if columns := ruleset.Columns(); columns != nil {
 		d.Schema = &Schema{Subject: g.Subject, Evolution: string(g.Spec.Evolution), OnViolation: g.Spec.OnSchemaViolation, Columns: []Column{}}
 		for _, c := range columns {
-			d.Schema.Columns = append(d.Schema.Columns, Column{c.Name, c.Type.String(), c.NotNull})
+			d.Schema.Columns = append(d.Schema.Columns, Column{Name: c.Name, Type: c.Type.String(), NotNull: c.NotNull})
 		}
 	}
 	for _, r := range ruleset.Rules() {
@@ -211,9 +227,17 @@ func (s *Schema) render(style terminal.Style) string {
 		if c.NotNull {
 			c.Type += " NOT NULL"
 		}
-		t.Row(c.Name, c.Type)
+		if c.Merged {
+			t.Row(c.Name, c.Type, "(merged)")
+		} else {
+			t.Row(c.Name, c.Type)
+		}
 	}
-	return " " + style.Paint(terminal.Dim, "("+settings+")") + "\n" + t.Render(style)
+	text := " " + style.Paint(terminal.Dim, "("+settings+")") + "\n" + t.Render(style)
+	if s.MergedUnknown != "" {
+		text += "  " + style.Paint(terminal.Yellow, "merged columns are not shown: "+s.MergedUnknown) + "\n"
+	}
+	return text
 }
 
 func (r Rule) render(style terminal.Style) string {
