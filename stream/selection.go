@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/assay/assay/internal/suggest"
 	"github.com/assay/assay/offsets"
 	"github.com/assay/assay/quarantine"
 	"github.com/assay/assay/rules"
@@ -50,6 +51,15 @@ func (g *Gate) newPass(p *plan, s Selection) (*quarantine.Pass, error) {
 	for _, outcome := range s.Outcomes {
 		if !slices.Contains([]string{"fail", "null", "error"}, outcome) {
 			return nil, blame(ErrUsage, fmt.Errorf("a violation's outcome is fail, null or error, not %q", outcome))
+		}
+	}
+	names := []string{"_decode", "_clean", "_schema", "_produce", "_tombstone"}
+	for _, rule := range p.ruleset.Rules() {
+		names = append(names, rule.Name)
+	}
+	for _, name := range s.Rules {
+		if !slices.Contains(names, name) { // no error: entries outlive their rules
+			g.log.Warn(fmt.Sprintf("the config has no rule %q%s", name, suggest.Hint(name, names)))
 		}
 	}
 	if s.Limit < 0 {

@@ -4,6 +4,7 @@ package suggest
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -16,10 +17,11 @@ func Nearest(got string, valid []string) string {
 	if len(got) > longest {
 		return ""
 	}
-	best, bestDistance := "", max(2, len(got)/3)+1
+	length := utf8.RuneCountInString(got)
+	best, bestDistance := "", max(2, length/3)+1
 	for _, name := range valid {
 		d := levenshtein.ComputeDistance(strings.ToLower(got), strings.ToLower(name))
-		if d < bestDistance && d < max(len(got), len(name)) {
+		if d < bestDistance && d < max(length, utf8.RuneCountInString(name)) {
 			best, bestDistance = name, d
 		}
 	}
