@@ -118,12 +118,8 @@ func logarithm(name, doc string, bound float64, f func(float64) float64) *Functi
 }
 
 func trying(name string, op byte) *Function {
-	return def(name+"(a ANY, b ANY) ANY", "`a "+string(op)+" b`, but NULL on overflow or division by zero.", func(c *Context, a []Value) Value {
-		x, y := c.numbers(a[0], a[1])
-		if c.Failed() {
-			return null
-		}
-		return c.forgive(c.arithmetic(op, x, y))
+	return def(name+"(a ANY, b ANY) ANY", "`a "+string(op)+" b`, but NULL in place of an error.", func(c *Context, a []Value) Value {
+		return c.forgive(c.arithmetic(op, a[0], a[1]))
 	})
 }
 

@@ -82,6 +82,9 @@ var timeFunctions = []*Function{
 		if f := AsFloat(a[0]); math.IsNaN(f) || math.IsInf(f, 0) {
 			return null
 		}
+		if a[0].Kind() == schemas.KindDecimal && c.Compare(a[0], c.round(a[0], 6, toZero)) != 0 {
+			return c.Fail("%s seconds is finer than a microsecond", a[0])
+		}
 		return c.Cast(a[0], TimestampType)
 	}),
 	def("timestamp_millis(milliseconds INTEGER) TIMESTAMP", "The time so many milliseconds after 1970.",
@@ -200,12 +203,15 @@ func (c *Context) unit(name Value) span {
 
 // truncate gives NULL for an unknown unit, or one shorter than least.
 func (c *Context) truncate(v Value, name string, least int64) Value {
-	unit, ok := spanOf(c.unitName(name))
+	if !equalsAny(name, "YEAR", "YYYY", "YY", "QUARTER", "MONTH", "MON", "MM", "WEEK", "DAY", "DD", "HOUR", "MINUTE", "SECOND", "MILLISECOND", "MICROSECOND") {
+		return null
+	}
+	unit, _ := spanOf(c.unitName(name))
 	t := TimeOf(v)
 	switch {
 	case unit.months > 0:
 		return schemas.Timestamp(daysOf(t.Year(), t.Month()-(t.Month()-1)%time.Month(unit.months), 1) * microsPerDay)
-	case !ok || unit.micros < least:
+	case unit.micros < least:
 		return null
 	case unit.micros > microsPerDay:
 		return schemas.Timestamp((floorDiv(v.Int(), microsPerDay) - int64(weekday(t))) * microsPerDay)

@@ -42,7 +42,7 @@ var unsupportedGroups = [][2]string{
 	{"(?>", "an atomic group"},
 }
 
-type regexFlags struct{ dotAll, multiline, comments, unixLines bool }
+type regexFlags struct{ dotAll, multiline, comments, unixLines, ignoreCase, unicodeCase bool }
 
 // translator rewrites Java's syntax as Go's. It leaves whatever is invalid in
 // both for Go to report.
@@ -107,6 +107,8 @@ func (t *translator) step() {
 		}
 	case r == '*' || r == '+' || r == '?':
 		t.quantifier(string(r))
+	case r >= utf8.RuneSelf && t.flags.ignoreCase && !t.flags.unicodeCase:
+		t.out.WriteString("(?-i:" + string(r) + ")") // Go would fold it
 	default:
 		t.out.WriteRune(r)
 	}
@@ -135,13 +137,16 @@ func (t *translator) group() {
 			t.flags.comments = on
 		case 'd':
 			t.flags.unixLines = on
-		case 'u': // Go always folds case by Unicode
+		case 'u':
+			t.flags.unicodeCase = on
 		case 'U':
 			t.feature = "the flag (?U) for Unicode classes"
 		default:
 			kept += string(flag)
 			on = on && flag != '-'
 			switch flag {
+			case 'i':
+				t.flags.ignoreCase = on
 			case 's':
 				t.flags.dotAll = on
 			case 'm':

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/expr-lang/expr/ast"
 
@@ -336,6 +337,14 @@ func (c *checker) cast(n *node, to *schemas.Type) *node {
 }
 
 func (c *checker) castTo(n *node, to *schemas.Type, try bool) *node {
+	if n.fn == scalar.Subtract && isKind(n.typ, schemas.KindInterval) && isKind(to, schemas.KindInt) {
+		// As a number, the gap between two dates is in days, and any other in seconds.
+		unit := time.Second
+		if isKind(n.args[0].typ, schemas.KindDate) && isKind(n.args[1].typ, schemas.KindDate) {
+			unit = 24 * time.Hour
+		}
+		n = c.named("div", n, c.constant(schemas.Interval(0, unit.Microseconds())))
+	}
 	cast := c.apply(scalar.CastTo(to, try), n)
 	cast.typ = to
 	return cast

@@ -2,6 +2,7 @@ package program
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/expr-lang/expr/ast"
 
@@ -111,7 +112,7 @@ func (c *checker) arithmetic(fn *scalar.Function, left, right *node) *node {
 	args := []*node{left, right}
 	for i, n := range args {
 		switch other := args[1-i]; {
-		case isKind(n.typ, schemas.KindString) && isNumber(other.typ):
+		case isKind(n.typ, schemas.KindString) && isNumber(other.typ) && !strings.HasPrefix(fn.Name, "try_"):
 			args[i] = c.castText(n, other)
 		case !n.isConstant(schemas.KindInt):
 		case isKind(other.typ, schemas.KindDecimal):
