@@ -52,13 +52,17 @@ func (b *bench) race(ctx context.Context, rounds int, entries ...entry) ([]sampl
 	}
 	medians := make([]sample, len(entries))
 	for i, runs := range samples {
-		var rate, cpu, peak []float64
-		for _, s := range runs {
-			rate, cpu, peak = append(rate, s.rate), append(cpu, s.cpu), append(peak, s.peak)
-		}
-		medians[i] = sample{median(rate), median(cpu), median(peak)}
+		medians[i] = medianOf(runs)
 	}
 	return medians, nil
+}
+
+func medianOf(runs []sample) sample {
+	var rate, cpu, peak []float64
+	for _, s := range runs {
+		rate, cpu, peak = append(rate, s.rate), append(cpu, s.cpu), append(peak, s.peak)
+	}
+	return sample{median(rate), median(cpu), median(peak)}
 }
 
 // drain runs a contender through a full backlog. The first 40% is its warm-up.

@@ -26,7 +26,7 @@ import (
 )
 
 const (
-	allParts      = "throughput,latency,idle,rules,bytes,partitions,backlog"
+	allParts      = "throughput,latency,idle,rules,bytes,partitions,backlog,replay"
 	allContenders = "json,avro,copy,streams"
 )
 
@@ -130,6 +130,7 @@ func run(s settings) (err error) {
 	parts := map[string]func(context.Context) error{
 		"throughput": b.throughput, "latency": b.latency, "idle": b.idle,
 		"rules": b.manyRules, "bytes": b.largeRecords, "partitions": b.manyPartitions, "backlog": b.largeBacklog,
+		"replay": b.replay,
 	}
 	for _, name := range s.parts {
 		if err = parts[name](ctx); err != nil {
