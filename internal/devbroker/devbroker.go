@@ -6,12 +6,14 @@ package devbroker
 import (
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"os"
 	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 const loopback = "127.0.0.1"
@@ -49,7 +51,18 @@ func Start(addr string, extra ...kfake.Opt) (*Broker, error) {
 		_ = socket.Close()
 		return nil, fmt.Errorf("embedded broker: %w", err)
 	}
+	cluster.ControlKey(kmsg.Fetch.Int16(), liftFetchLimit)
 	return &Broker{cluster, advertised}, nil
+}
+
+// liftFetchLimit leaves a read_committed fetch only its limits per partition.
+// When kfake cuts a partition short at the limit of the whole response, it
+// leaves out the aborted transactions, and their records pass for committed.
+func liftFetchLimit(r kmsg.Request) (kmsg.Response, error, bool) {
+	if fetch, ok := r.(*kmsg.FetchRequest); ok && fetch.IsolationLevel == 1 {
+		fetch.MaxBytes = math.MaxInt32
+	}
+	return nil, nil, false
 }
 
 func splitAddr(addr string) (host, port string, err error) {
