@@ -7,8 +7,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/assay/assay/config"
 	"github.com/assay/assay/offsets"
 	"github.com/assay/assay/quarantine"
+	"github.com/assay/assay/rules"
 )
 
 // Follower keeps up with a gate's open quarantine entries, reading each only
@@ -76,24 +78,32 @@ func (g *Gate) Peek(ctx context.Context, id string) (*Entry, error) {
 	span := held[source.Partition]
 	span.Next, span.End = max(span.Next, source.Offset), min(span.End, source.Offset+1)
 	var found *Entry
-	v := p.newViewer(false)
+	judge := p.ruleset.NewJudge(rules.Options{Schemas: p.resolver})
 	err = g.cluster.ScanSpans(ctx, map[offsets.Partition]offsets.Span{source.Partition: span}, func(r *kgo.Record) error {
-		found = &Entry{ID: id, Timestamp: r.Timestamp.UnixMilli(), Ruleset: p.ruleset.Hash()}
-		fill(&v.in, r, source, r.Timestamp)
-		v.contents(ctx, found)
-		verdict, err := v.judge.Judge(ctx, &v.in, time.Now())
-		if err != nil {
-			return err
+		var in rules.Record
+		fill(&in, r, source, r.Timestamp)
+		verdict, err := judge.Judge(ctx, &in, time.Now())
+		if err == nil {
+			found = Show(ctx, g.spec, judge, &in, verdict)
 		}
-		for _, broken := range verdict.Violations() {
-			found.Violations = append(found.Violations, quarantine.Violation{
-				Rule: broken.Rule, Outcome: broken.Outcome.String(), Action: broken.Action.String(), Message: broken.Message, Columns: broken.Columns,
-			})
-		}
-		return nil
+		return err
 	})
 	if err == nil && found == nil {
 		err = fmt.Errorf("bronze no longer holds %s", id)
 	}
 	return found, err
+}
+
+// Show returns a record that a gate's judge has just judged, as an entry with
+// `sensitive:` columns masked.
+func Show(ctx context.Context, gate *config.Gate, judge *rules.Judge, r *rules.Record, v *rules.Verdict) *Entry {
+	source := offsets.Source{Partition: offsets.Partition{Topic: r.Topic, Number: r.Partition}, Offset: r.Offset}
+	e := &Entry{ID: source.String(), Timestamp: r.Timestamp.UnixMilli()}
+	for _, broken := range v.Violations() {
+		e.Violations = append(e.Violations, quarantine.Violation{
+			Rule: broken.Rule, Outcome: broken.Outcome.String(), Action: broken.Action.String(), Message: broken.Message, Columns: broken.Columns,
+		})
+	}
+	(&viewer{judge: judge, mask: len(gate.Spec.Sensitive) > 0, in: *r}).contents(ctx, e)
+	return e
 }

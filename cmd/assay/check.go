@@ -7,12 +7,14 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/internal/check"
+	"github.com/assay/assay/internal/dashboard"
 	"github.com/assay/assay/internal/terminal"
 	"github.com/assay/assay/internal/units"
 	"github.com/assay/assay/rules"
@@ -25,6 +27,8 @@ type checkCommand struct {
 	topic, now, since, against string
 	limit                      int64
 	records                    bool
+	report                     string
+	reported                   []*dashboard.Check
 }
 
 func newCheckCommand(app *app) *cobra.Command {
@@ -40,6 +44,7 @@ The exit code is 3 if a record would not reach silver, or with --against, if one
 that reached it under the old config no longer would.`,
 		Example: `  assay check orders.jsonl
   assay check --records orders.csv | jq 'select(.route != "silver")'
+  assay check --report orders.html orders.jsonl
   assay check --topic orders.bronze --since 15m
   assay check --topic orders.bronze --against deployed/assay.yaml`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
@@ -54,6 +59,7 @@ that reached it under the old config no longer would.`,
 	flags.StringVar(&c.now, "now", "", "the `time` that rules take for the present")
 	flags.BoolVar(&c.records, "records", false, "print each record's verdict as a line of JSON, in place of the report")
 	flags.StringVar(&c.against, "against", "", "show only the routes that differ from those under this older `config`")
+	flags.StringVar(&c.report, "report", "", "also write the data-quality page for these records to this HTML `file`")
 	return cmd
 }
 
@@ -70,6 +76,9 @@ func (c *checkCommand) run(ctx context.Context) error {
 	}
 	cfg, gates, err := c.chooseGates()
 	if err != nil {
+		return err
+	}
+	if err := notAmong("--report", c.report, slices.Concat(c.paths, cfg.Files)); err != nil {
 		return err
 	}
 	source := check.Files(c.paths, interruptible(ctx, c.stdin), now)
@@ -92,7 +101,18 @@ func (c *checkCommand) run(ctx context.Context) error {
 			verdict = errData
 		}
 	}
-	return cmp.Or(c.print(results...), verdict)
+	return cmp.Or(c.print(results...), c.saveReport(), verdict)
+}
+
+func (c *checkCommand) saveReport() error {
+	if c.report == "" {
+		return nil
+	}
+	html, err := dashboard.ReportChecks(c.reported)
+	if err != nil {
+		return err
+	}
+	return c.writeReport(c.report, html)
 }
 
 func (c *checkCommand) readFlags() (now, since time.Time, err error) {
@@ -101,6 +121,10 @@ func (c *checkCommand) readFlags() (now, since time.Time, err error) {
 		return now, since, usageErrorf("give either files (- for stdin) or --topic")
 	case c.since != "" && c.topic == "":
 		return now, since, usageErrorf("--since needs --topic")
+	case c.report != "" && c.against != "":
+		return now, since, usageErrorf("--report shows one config's verdicts, so it does not go with --against")
+	case c.report == "-":
+		return now, since, usageErrorf("--report needs a file: stdout has the check's own result")
 	case c.limit < 0:
 		return now, since, usageErrorf("--limit cannot be negative")
 	}
@@ -145,6 +169,10 @@ func (c *checkCommand) checkGate(ctx context.Context, cfg *config.Config, gate *
 		return nil, err
 	}
 	options := check.Options{Now: now}
+	if c.report != "" {
+		gathered := dashboard.NewCheck(gate, judge.Ruleset(), cmp.Or(c.topic, strings.Join(c.paths, ", ")))
+		c.reported, options.Seen = append(c.reported, gathered), gathered.Add
+	}
 	if c.records {
 		out := bufio.NewWriter(c.stdout)
 		defer func() { err = errors.Join(err, out.Flush()) }()

@@ -9,6 +9,7 @@ import (
 	"github.com/assay/assay/internal/report"
 	"github.com/assay/assay/internal/terminal"
 	"github.com/assay/assay/rules"
+	"github.com/assay/assay/stream"
 )
 
 // maxMessage is how many columns of a message or a record a table shows.
@@ -19,6 +20,8 @@ type Options struct {
 	Now time.Time
 	// Each, if set, is given every record of a check, or every changed one of a comparison.
 	Each func(*Line) error
+	// Seen, if set, is given every verdict of a check, and a way to get its record, masked.
+	Seen func(v *rules.Verdict, show func() *stream.Entry)
 }
 
 // Line is one line of `check --records`.
@@ -57,6 +60,13 @@ func Run(ctx context.Context, j *Judge, source Source, o Options) (*Result, erro
 		v, err := j.Judge(ctx, &in.Record, o.Now)
 		if err != nil {
 			return err
+		}
+		if o.Seen != nil {
+			o.Seen(v, func() *stream.Entry {
+				e := stream.Show(ctx, j.gate, j.current, &in.Record, v)
+				e.ID = in.Place()
+				return e
+			})
 		}
 		if result.Count(v); o.Each != nil {
 			return o.Each(j.line(ctx, in, v))

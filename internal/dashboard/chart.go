@@ -131,7 +131,7 @@ func box(x, y, width, height float64) string {
 // ceiling returns a round number, with a whole half, that is at least n.
 func ceiling(n int64) float64 {
 	for scale := 1.0; ; scale *= 10 {
-		for _, step := range []float64{2, 4, 6, 8, 10, 12, 16} {
+		for _, step := range []float64{2, 4, 6, 8, 10, 12, 16, 20, 24, 30, 40, 50, 60, 80, 100} {
 			if step*scale >= float64(n) {
 				return step * scale
 			}

@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"html/template"
 	"maps"
 	"slices"
 	"strings"
@@ -55,6 +54,7 @@ type ruleView struct {
 	Share      string
 	Trend      trend
 	Note       string
+	Builtin    bool // and so its only outcome is error
 }
 
 func (s *state) view(site *site, run series) *gateView {
@@ -79,7 +79,9 @@ func (v *gateView) addRules(texts []ruleText, run series) {
 		if _, ok := index[counts.Name]; !ok {
 			var r ruleView
 			r.Name, r.Action = counts.Name, counts.Action
-			if r.About = template.HTML(template.HTMLEscapeString(builtins[r.Name])); r.About == "" {
+			if about, ok := builtins[r.Name]; ok {
+				r.About, r.Builtin = markdown(about), true
+			} else {
 				r.Note = "Not in this config."
 			}
 			index[r.Name], v.Rules = len(v.Rules), append(v.Rules, r)

@@ -92,15 +92,15 @@ func (r *reader) connect(ctx context.Context) error {
 	r.mu.Lock()
 	r.setRules(ruleset)
 	r.mu.Unlock()
-	opts, err := kafka.Options(r.cfg.Kafka)
-	if err != nil {
-		return err
-	}
 	gate, err := stream.Open(ctx, r.cfg, r.spec.Name, r.log)
 	if err != nil {
 		return err
 	}
-	if r.cluster, err = offsets.NewCluster(opts, eventsMemory); err != nil {
+	opts, err := kafka.Options(r.cfg.Kafka)
+	if err == nil {
+		r.cluster, err = offsets.NewCluster(opts, eventsMemory)
+	}
+	if err != nil {
 		gate.Close()
 		return err
 	}

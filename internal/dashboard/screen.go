@@ -147,7 +147,7 @@ func (v *gateView) browse(rule string) *browser {
 	if !b.Ready {
 		return b
 	}
-	b.Filters = []link{{"All", v.Href(viewQuarantine, ""), v.shelf.all.count, rule == ""}}
+	b.Filters = []link{{"All rules", v.Href(viewQuarantine, ""), v.shelf.all.count, rule == ""}}
 	for _, name := range v.filters() {
 		b.Filters = append(b.Filters, link{name, v.Href(viewQuarantine, name), v.shelf.byRule[name].count, name == rule})
 	}
@@ -166,10 +166,10 @@ func (v *gateView) browse(rule string) *browser {
 	return b
 }
 
-// Replay returns the command that judges a rule's entries again, or all entries.
-func (v *gateView) Replay(rule string) string {
+// OnEntries returns a command on a rule's entries, or on all.
+func (v *gateView) OnEntries(verb, rule string) string {
 	if rule == "" {
-		return v.Command("replay")
+		return v.Command(verb)
 	}
-	return v.Command("replay", "--rule", listItem(rule))
+	return v.Command(verb, "--rule", listItem(rule))
 }

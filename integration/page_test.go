@@ -1,0 +1,172 @@
+//go:build integration
+
+package integration
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// tab is a page in headless Chromium.
+type tab struct {
+	*scenario
+	ctx context.Context
+
+	mu       sync.Mutex
+	requests []string
+	console  []string // exceptions and refusals by the policy are among these
+}
+
+func (s *scenario) openTab() *tab {
+	s.t.Helper()
+	path, err := exec.LookPath("chromium")
+	if err != nil {
+		s.t.Fatalf("the page is tested in Chromium, which .ci/run installs: %v", err)
+	}
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.WindowSize(1200, 800))
+	if os.Geteuid() == 0 {
+		options = append(options, chromedp.NoSandbox) // it does not start as root otherwise
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
+	s.t.Cleanup(cancel)
+	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
+	s.t.Cleanup(cancel)
+	ctx, cancel = chromedp.NewContext(ctx)
+	s.t.Cleanup(cancel)
+	b := &tab{scenario: s, ctx: ctx}
+	b.do(chromedp.Navigate("about:blank"))
+	requests, console := chromedp.Events(ctx, network.RequestWillBeSent), chromedp.Console(ctx)
+	go func() {
+		for e, err := range requests {
+			if err == nil && !strings.HasPrefix(e.Request.URL, "data:") {
+				b.note(&b.requests, e.Request.URL)
+			}
+		}
+	}()
+	go func() {
+		for message, err := range console {
+			if err == nil {
+				b.note(&b.console, fmt.Sprintf("%+v", message))
+			}
+		}
+	}()
+	return b
+}
+
+func (b *tab) note(list *[]string, text string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	*list = append(*list, text)
+}
+
+func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	b.must(chromedp.Do(b.ctx, steps...))
+}
+
+// until waits for a JavaScript expression to be true. $ finds the first visible
+// element for a selector, and text is all that can be seen.
+func (b *tab) until(expression string) {
+	b.t.Helper()
+	b.eventually(expression, func() bool {
+		holds, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`{
+			const $ = (s) => [...document.querySelectorAll(s)].find((e) => e.checkVisibility());
+			const text = document.body.innerText;
+			Boolean(`+expression+`)
+		}`))
+		return err == nil && holds
+	})
+}
+
+// press activates an element from the keyboard.
+func (b *tab) press(selector string) {
+	b.t.Helper()
+	b.until(fmt.Sprintf("$(%q) && ($(%[1]q).focus(), document.activeElement === $(%[1]q))", selector))
+	b.do(chromedp.KeyEvent(kb.Enter))
+}
+
+// askedOnly fails if the tab asked for anything else, or if its console spoke.
+func (b *tab) askedOnly(prefix string) {
+	b.t.Helper()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.requests) == 0 || len(b.console) > 0 {
+		b.t.Errorf("after %d requests, the console says %q", len(b.requests), b.console)
+	}
+	for _, url := range b.requests {
+		if !strings.HasPrefix(url, prefix) {
+			b.t.Errorf("the page asked for %s", url)
+		}
+	}
+	b.requests = nil
+}
+
+func TestPageInChromium(t *testing.T) {
+	const script = `<script>window.ran=1</script>`
+	s := newScenario(t)
+	s.create(s.bronze, 1)
+	s.configure("sensitive: [email]", `rules: [{name: positive, expr: n > 0, description: "**Above** zero. `+script+` [more](javascript:window.ran=1) ![chart](http://127.0.0.1:1/chart.png)"},`+
+		` {name: named, sql: "name <> ''"}]`)
+	s.values(`{"n":1,"name":"a"}`, `{"n":2,"name":""}`)
+	s.produce(kgo.KeyStringRecord(script, `{"n":-1,"name":"`+script+`","email":"secret@example.com","<img src=x onerror=window.ran=1>":1}`))
+	gate := s.start("run", "--ui", ":0")
+	gate.says("data-quality page")
+	url := regexp.MustCompile(`http://127\.0\.0\.1:\d+/`).FindString(gate.stderr.String())
+
+	b := s.openTab()
+	findsTheRecord := func() {
+		t.Helper()
+		b.until(`$(".prose strong").textContent === "Above" && $(".prose").innerText.includes("` + script + `") && !$(".prose a[href^=javascript]")`)
+		b.press(`.tabs [data-key=Quarantine]`)
+		b.until(`text.includes("` + s.id(1) + `")`)
+		b.press(`.filters [data-key=positive]`)
+		b.until(`$(".filters [aria-current]").dataset.key === "positive" && !text.includes("` + s.id(1) + `")`)
+		b.press(`[data-key="` + s.id(2) + `"] summary`)
+		b.until(`$("details[open] .record").innerText.includes('"` + script + `"') && $("details[open] mark").textContent === "n"`)
+		b.until(`$("details[open] .command code").textContent === "assay replay --gate ` + s.name + ` --id ` + s.id(2) + `"`)
+		b.until(`!window.ran && document.scripts.length === 1 && !document.images.length && !document.documentElement.outerHTML.includes("secret")`)
+	}
+	b.do(chromedp.Navigate(url))
+	b.until(`text.includes("Running") && $(".donut b").textContent === "3"`)
+	findsTheRecord()
+
+	// News changes the counts, and leaves the open entry and the focus where they are.
+	b.until(`window.reading = document.activeElement`)
+	s.values(`{"n":-2,"name":"b"}`)
+	b.until(`text.includes("2 open entries") && $("[data-held]") && !text.includes("` + s.id(3) + `")`)
+	b.until(`document.activeElement === window.reading && window.reading.parentElement.open`)
+	b.press(`[data-newer]`)
+	b.until(`text.includes("` + s.id(3) + `") && window.reading.isConnected && window.reading.parentElement.open`)
+	b.press(`details[open] [data-copy]`)
+	b.until(`$("[data-copied]")`)
+
+	b.do(chromedp.EmulateViewport(360, 740))
+	for _, view := range []string{"?view=quarantine", "?view=events", ""} {
+		b.do(chromedp.Navigate(url + view))
+		b.until(`$("main") && document.documentElement.scrollWidth <= 360`)
+	}
+	s.assay("report", "-o", "report.html")
+	file := "file://" + filepath.Join(s.dir, "report.html")
+	b.do(chromedp.Navigate("about:blank"))
+	b.askedOnly(url)
+	b.do(chromedp.Navigate(file))
+	findsTheRecord()
+	b.askedOnly(file)
+
+	b.do(chromedp.Navigate(url))
+	gate.stop()
+	b.until(`text.includes("Disconnected")`)
+}
