@@ -51,10 +51,15 @@ var castClasses = map[string]*Type{
 //
 //	name|alias(required CLASS, optional? CLASS, repeated... CLASS) RESULT
 //
-// RESULT is a type; or KEPT, that of the first argument; or FIRST, the same if
-// it is a collection and else as ANY; or ELEMENT, that of
-// its elements; or SAME, that of the SAME arguments; or ANY, which is found by
-// running the body on samples; or UNKNOWN, where samples would mislead.
+// A CLASS is one of castClasses, or one that Context.coerce names, or SAME, for
+// arguments that are cast to their common type, or ANY. RESULT is a type, or:
+//
+//	ANY      found by running the body on samples
+//	KEPT     that of the first argument
+//	FIRST    as KEPT for a collection, and else as ANY
+//	ELEMENT  that of the first argument's elements
+//	SAME     that of the SAME arguments
+//	UNKNOWN  left to run time, because samples would mislead
 func def(signature, doc string, run body) *Function {
 	names, rest, _ := strings.Cut(signature, "(")
 	list, returns, _ := strings.Cut(rest, ") ")

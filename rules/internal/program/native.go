@@ -130,7 +130,7 @@ func (c *checker) nativeBuiltin(f *builtin.Function, args []*node) *node {
 		}
 	}
 	return c.native(f.Name+"()", result, args, func(args []any) (_ any, err error) {
-		if v, ok := args[0].(schemas.Value); ok && f.Name == "date" && len(args) == 1 && v.Kind() != schemas.KindString {
+		if v, ok := args[0].(schemas.Value); ok && f.Name == "date" && len(args) == 1 && (v.Kind() == schemas.KindDate || v.Kind() == schemas.KindTimestamp) {
 			return goValue(v, reflect.TypeFor[time.Time]()) // the schema has parsed it already
 		}
 		for i, arg := range args {

@@ -163,6 +163,7 @@ func TestAllOfExpr(t *testing.T) {
 		date("10/03/2024", "02/01/2006") < at => true
 		date(at) == at => true
 		date("never") => error
+		date(five) => error
 		[at.Year(), at.Month(), at.Weekday().String(), at.Format("15:04"), date.YearDay()] => [2024,3,"Sunday","02:30",1]
 		at.In(timezone("Asia/Tokyo")).Hour() => 11
 		let zone = timezone("Asia/Tokyo"); now(zone).Hour() => 21
