@@ -73,7 +73,7 @@ func TestUserWithOnlyTheListedACLs(t *testing.T) {
 	s.validates(1, s.silver+" does not exist, and no ACL allows Create", "allows DescribeConfigs, Read, Write on topic "+s.silver)
 	configure(false)
 	s.validates(1, s.bronze+" does not exist", s.silver+" does not exist", "Read on group", "Write on the transactional ids")
-	topics, err := s.admin.ListTopicsWithInternal(t.Context())
+	topics, err := s.admin.ListTopics(t.Context())
 	s.must(err)
 	equalLists(t, "topics after validating", topics.Names())
 

@@ -108,7 +108,7 @@ func (b *batch) fail(source offsets.Source, v *rules.Verdict) error {
 	}
 	b.open.failure, b.open.failed = &event, b.newReport()
 	b.open.failed.Count(v)
-	return blame(ErrData, fmt.Errorf("stopped at record %s by %s\nnothing from that record on was written: mend the rule, or quarantine this one record with `assay run --waive %[1]s`",
+	return blame(ErrData, fmt.Errorf("stopped at record %s by %s\nnothing from that record on was written: mend the rule, or quarantine this one record with `assay run --waive %[1]s` or under `waive:`",
 		source, strings.Join(reasons, " and ")))
 }
 

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -219,7 +220,7 @@ func (r *runner) announce(ctx context.Context, turn *offsets.Turn) error {
 				r.o.Hooks.Ruleset(r.spec.Name, p.ruleset)
 			}
 			if before != nil {
-				r.log.Info("reloaded", "ruleset", event.Ruleset, "rules", strings.Join(event.Names, ", "))
+				r.log.Info("reloaded", "ruleset", event.Ruleset, "rules", cmp.Or(strings.Join(event.Names, ", "), "unchanged"))
 			} else if !r.o.Once {
 				r.log.Info("running", "ruleset", event.Ruleset, "bronze", strings.Join(r.spec.Bronze, ", "))
 			}
