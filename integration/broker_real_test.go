@@ -6,6 +6,8 @@ import (
 	"context"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/assay/assay/internal/kafkatest"
 )
 
@@ -29,4 +31,26 @@ func ownCluster(t *testing.T, o kafkatest.Options) *kafkatest.Cluster {
 	}
 	t.Cleanup(c.Close)
 	return c
+}
+
+// The chaos run kills one broker at a time, so it must not take a restarting one for healthy.
+func TestRestartedBrokerIsAwaited(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts three brokers")
+	}
+	c := ownCluster(t, kafkatest.Options{Nodes: 3})
+	if err := c.Restart(2); err != nil {
+		t.Fatal(err)
+	}
+	if err := c.AwaitInSync(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	cl, err := kgo.NewClient(kgo.SeedBrokers(c.Brokers()[2]))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer cl.Close()
+	if err := cl.Ping(t.Context()); err != nil {
+		t.Errorf("the broker does not answer yet: %v", err)
+	}
 }

@@ -109,7 +109,7 @@ type chaosRun struct {
 	gate   func(instance string) *exec.Cmd
 	replay func() *exec.Cmd // nil for none
 
-	produced int
+	produced, gated int // the test's own goroutine alone uses these
 
 	mu     sync.Mutex
 	faults map[string]int
@@ -163,8 +163,8 @@ func (c *chaosRun) run() {
 	over := c.unleash(storm, gates)
 	for tick := 1; !c.t.Failed() && (input.sent() < *chaosRecords || c.faultCount() < *chaosFaults); tick++ {
 		time.Sleep(time.Second)
-		if tick%15 == 0 {
-			c.logf("%d records produced, %d gated, %d faults", input.sent(), c.progress(), c.faultCount())
+		if gated := c.progress(); tick%15 == 0 {
+			c.logf("%d records produced, %d gated, %d faults", input.sent(), gated, c.faultCount())
 		}
 	}
 	during := c.progress() - before
@@ -187,13 +187,34 @@ func (c *chaosRun) run() {
 	}
 }
 
+// progress returns the most records ever seen committed, since the coordinator may be down just now.
 func (c *chaosRun) progress() int {
-	return int(kafkatest.Progress(c.t.Context(), c.admin, "assay."+c.name))
+	ctx, cancel := context.WithTimeout(c.t.Context(), 2*time.Second)
+	defer cancel()
+	c.gated = max(c.gated, int(kafkatest.Progress(ctx, c.admin, "assay."+c.name)))
+	return c.gated
+}
+
+func (c *chaosRun) groupState() string {
+	ctx, cancel := context.WithTimeout(c.t.Context(), 2*time.Second)
+	defer cancel()
+	groups, err := c.admin.DescribeGroups(ctx, "assay."+c.name)
+	if err != nil {
+		return "out of reach"
+	}
+	group := groups["assay."+c.name]
+	return fmt.Sprintf("%s with %d members", group.State, len(group.Members))
 }
 
 // awaitProgress waits until that many records are committed, for as long as the number grows.
 func (c *chaosRun) awaitProgress(gates []*chaosProcess, records int) {
+	report := time.Tick(5 * time.Second)
 	for done, moved := 0, time.Now(); done < records; time.Sleep(200 * time.Millisecond) {
+		select {
+		case <-report:
+			c.logf("waiting: %d records are gated; the group is %s", done, c.groupState())
+		default:
+		}
 		if now := c.progress(); now > done {
 			done, moved = now, time.Now()
 		}

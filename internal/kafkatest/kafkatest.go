@@ -21,6 +21,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // Version is the Apache Kafka release that is started.
@@ -113,6 +114,12 @@ func (c *Cluster) probe(ctx context.Context) error {
 		return err
 	}
 	defer cl.Close()
+	// Each is asked itself, since the others go on listing a dead node until its session ends.
+	for _, b := range cl.SeedBrokers()[:len(c.nodes)] {
+		if _, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, b); err != nil {
+			return err
+		}
+	}
 	admin := kadm.NewClient(cl)
 	meta, err := admin.BrokerMetadata(ctx)
 	if err != nil {
