@@ -58,7 +58,7 @@ func Start(addr string, extra ...kfake.Opt) (*Broker, error) {
 // liftFetchLimit leaves a read_committed fetch only its limits per partition.
 // When kfake cuts a partition short at the limit of the whole response, it
 // leaves out the aborted transactions, and their records pass for committed.
-func liftFetchLimit(r kmsg.Request) (kmsg.Response, error, bool) {
+func liftFetchLimit(r kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive // the signature is kfake's
 	if fetch, ok := r.(*kmsg.FetchRequest); ok && fetch.IsolationLevel == 1 {
 		fetch.MaxBytes = math.MaxInt32
 	}
