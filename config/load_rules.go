@@ -99,6 +99,9 @@ func (l *loader) references(s section) *rules.References {
 		Topic:   l.topic(s.scalar("topic")),
 		File:    l.existing(s.scalar("file")),
 	}
+	if r.File != "" && !slices.Contains(l.cfg.Files, r.File) {
+		l.cfg.Files = append(l.cfg.Files, r.File)
+	}
 	if r.To == nil {
 		r.To = r.Columns
 	}

@@ -36,6 +36,7 @@ type Reader struct {
 	open    int                // spans not yet read to their end
 	queue   []chunk            // fetched and not yet handed out
 	behind  bool               // the last fetch left more on the broker
+	fetches int64
 }
 
 type chunk struct {
@@ -131,6 +132,33 @@ func (r *Reader) Each(ctx context.Context, visit func(*kgo.Record) error) error 
 		}
 	}
 }
+
+// Until is Each, but returns once the reader has passed some ends. It suits
+// endless spans, since the reader can then be asked for more.
+func (r *Reader) Until(ctx context.Context, ends map[Partition]int64, visit func(*kgo.Record) error) error {
+	for {
+		for record := r.peek(); record != nil; record = r.peek() {
+			if err := visit(record); err != nil {
+				return err
+			}
+			r.advance(after(record))
+			record.Recycle()
+		}
+		passed := true
+		for p, span := range r.spans {
+			passed = passed && span.Next >= ends[p]
+		}
+		if passed {
+			return nil
+		}
+		if err := r.wait(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// Fetches counts the times that records have arrived from the brokers.
+func (r *Reader) Fetches() int64 { return r.fetches }
 
 func after(record *kgo.Record) Position { return Position{record.Offset + 1, record.LeaderEpoch} }
 
@@ -248,6 +276,7 @@ func (r *Reader) poll(ctx context.Context, wait time.Duration) (bool, error) {
 				if n := len(part.Records); n > 0 {
 					r.behind = r.behind || part.Records[n-1].Offset+1 < part.LastStableOffset
 					r.queue = append(r.queue, chunk{p, span, part.Records})
+					r.fetches++
 				}
 			}
 		}

@@ -29,6 +29,18 @@ type Txn struct {
 	// witness is a record of this transaction. If the answer to the commit is
 	// lost, whether it can be read tells the outcome.
 	witness Source
+	// tracked is a topic whose ends, by partition, are noted.
+	tracked string
+	ends    map[int32]int64
+}
+
+// Track returns the offsets that follow what the transaction goes on to write to
+// a topic, by partition. They may be read once it has committed.
+func (t *Txn) Track(topic string) map[int32]int64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.tracked, t.ends = topic, map[int32]int64{}
+	return t.ends
 }
 
 // Produce writes a record to the partition that it names, and takes it over:
@@ -71,6 +83,9 @@ func (t *Txn) produced(r *kgo.Record, err error) {
 		// A keyless record cannot be compacted away, so it makes the best witness.
 		if r.Key == nil || t.witness.Topic == "" {
 			t.witness = Source{Partition{r.Topic, r.Partition}, r.Offset}
+		}
+		if r.Topic == t.tracked {
+			t.ends[r.Partition] = r.Offset + 1
 		}
 		r.Recycle()
 	case t.failure != nil:

@@ -23,6 +23,7 @@ type Ruleset struct {
 	mask    *schemas.Mask
 	steps   []step // replay's fixes, then the clean steps
 	rules   []rule
+	keyed   []int      // the rules that have a key
 	meta    metaFields // what the rules read of _meta
 	digests map[string]string
 }
@@ -31,6 +32,7 @@ type Ruleset struct {
 type rule struct {
 	Rule
 	when, check *program.Program
+	key         []*program.Program // the columns of Unique or References
 	// holds is the result of check that passes: false where it selects bad rows.
 	holds    bool
 	violated [OutcomeSkipped + 1]bool
@@ -286,10 +288,10 @@ func (c *compiler) compileRule(at place, spec Rule) rule {
 		r.check = predicate("expr", r.Expr, 0)
 	case r.SQL != "":
 		r.check = predicate("sql", r.SQL, 0)
-	case r.Unique != nil:
-		c.report(at, "unique", 0, "unique is not supported")
-	case r.References != nil:
-		c.report(at, "references", 0, "references is not supported")
+	case r.Unique != nil, r.References != nil:
+		if notNull := c.compileKey(at, &r); notNull != "" {
+			r.check = predicate("", notNull, 0)
+		}
 	default:
 		if source, offset, ok := sql.RowFilter(r.UnexpectedRows); ok {
 			r.check = predicate("unexpected_rows", source, offset)
@@ -300,9 +302,7 @@ func (c *compiler) compileRule(at place, spec Rule) rule {
 	if r.When != "" {
 		r.when = predicate("when", r.When, 0)
 	}
-	if r.Alarm != nil {
-		c.report(at, "alarm", 0, "alarm is not supported")
-	}
+	c.checkAlarm(at, r.Alarm)
 	return r
 }
 

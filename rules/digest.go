@@ -52,7 +52,7 @@ func (r *Rule) digest() string {
 		parts = append(parts, "references", digestOf(ref.Columns...), ref.Topic, digestOf(ref.To...))
 	}
 	if a := r.Alarm; a != nil {
-		parts = append(parts, "alarm", fmt.Sprint(a.Above, a.Over, a.Then))
+		parts = append(parts, "alarm", fmt.Sprint(a.Above, a.Over, a.Then, a.Mostly))
 	}
 	return digestOf(parts...)
 }

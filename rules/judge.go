@@ -17,6 +17,10 @@ type Options struct {
 	Schemas schemas.Resolver
 	// Subject is silver's, under which they are registered. "" registers nothing.
 	Subject string
+	// Holders is for Unique rules. If it is nil, no key is taken.
+	Holders Holders
+	// Parents is for References rules, whose outcome is an error without it.
+	Parents Parents
 }
 
 // Judge gives the verdicts of a Ruleset. It is for one goroutine, and once warm
@@ -34,6 +38,11 @@ type Judge struct {
 	verdict  Verdict
 	outcomes []Outcome
 	faults   []fault // by rule; good where the outcome is OutcomeError
+
+	// These are for the rules that have a key.
+	record  *Record
+	keys    []Key // by rule
+	encoded []byte
 }
 
 // fault is an error in a rule's check, or in its when.
@@ -45,7 +54,7 @@ type fault struct {
 // NewJudge returns a Judge.
 func (rs *Ruleset) NewJudge(o Options) *Judge {
 	j := &Judge{set: rs, options: o, outcomes: make([]Outcome, len(rs.rules)), faults: make([]fault, len(rs.rules))}
-	j.reader = j.newReader()
+	j.reader, j.keys = j.newReader(), make([]Key, len(rs.rules))
 	return j
 }
 
@@ -203,6 +212,9 @@ func (j *Judge) judgeRow(ctx context.Context, r *Record) (err error) {
 	}
 	if len(row.Ambiguous) > 0 {
 		j.refuseAmbiguous(row.Ambiguous)
+	}
+	if len(rs.keyed) > 0 {
+		j.lookUpKeys(r)
 	}
 	v.Outcomes = j.outcomes
 	for i, outcome := range j.outcomes {

@@ -68,6 +68,8 @@ func (j *Judge) explain(i int, outcome Outcome) Violation {
 	switch {
 	case f.in == r.when:
 		message = "in when: " + message
+	case r.key != nil && outcome == OutcomeFail:
+		message = j.explainKey(i, message)
 	case message == "" && outcome == OutcomeNull:
 		message = "the condition is NULL"
 	case message == "":

@@ -77,6 +77,9 @@ type Alarm struct {
 	Above float64
 	Over  int
 	Then  Action
+	// Mostly takes the share as Great Expectations does: without the records that
+	// the rule skipped or excused for a NULL, and in a file, over all of it.
+	Mostly bool
 }
 
 // Step sets Column to the value of Expr or SQL, or removes columns. Columns are

@@ -24,6 +24,7 @@ type batch struct {
 	reader *offsets.Reader
 	ledger *offsets.Ledger
 	owned  []offsets.Partition
+	across *across // nil for a gate that has no use for it
 	open   tally
 }
 
@@ -67,6 +68,11 @@ func (b *batch) Handle(ctx context.Context, t *offsets.Txn, record *kgo.Record) 
 	source := sourceOf(record)
 	tally := b.tallyOf(source.Partition)
 	b.router.take(record, source, record.Timestamp, false)
+	if b.across != nil {
+		if err := b.beforeVerdict(ctx); err != nil {
+			return err
+		}
+	}
 	v, err := b.router.decide(ctx, b.open.now)
 	if err != nil {
 		return err
@@ -76,6 +82,11 @@ func (b *batch) Handle(ctx context.Context, t *offsets.Txn, record *kgo.Record) 
 			return b.fail(source, v)
 		}
 		v.Route = rules.RouteQuarantine
+	}
+	if b.across != nil {
+		if err := b.sound(source, v); err != nil {
+			return err
+		}
 	}
 	tally.report.Count(v)
 	switch v.Route {
@@ -94,18 +105,23 @@ func (b *batch) Handle(ctx context.Context, t *offsets.Txn, record *kgo.Record) 
 	return nil
 }
 
-// fail stops the gate before a record. The record is in this run's report, but
-// in no total: a restart will meet it again.
+// fail stops the gate for the `fail` rules that a record broke.
 func (b *batch) fail(source offsets.Source, v *rules.Verdict) error {
-	event := b.event(events.Failure, b.router.ruleset.Hash())
-	event.Source = source.String()
-	var reasons []string
+	var names, reasons []string
 	for _, violation := range v.Violations() {
 		if violation.Action == rules.Fail {
-			event.Names = append(event.Names, violation.Rule)
+			names = append(names, violation.Rule)
 			reasons = append(reasons, fmt.Sprintf("rule %s (%s)", violation.Rule, violation.Message))
 		}
 	}
+	return b.stop(source, v, names, reasons)
+}
+
+// stop stops the gate before a record. The record is in this run's report, but
+// in no total: a restart will meet it again.
+func (b *batch) stop(source offsets.Source, v *rules.Verdict, names, reasons []string) error {
+	event := b.event(events.Failure, b.router.ruleset.Hash())
+	event.Source, event.Names = source.String(), names
 	b.open.failure, b.open.failed = &event, b.newReport()
 	b.open.failed.Count(v)
 	return blame(ErrData, fmt.Errorf("stopped at record %s by %s\nnothing from that record on was written: mend the rule, or quarantine this one record with `assay run --waive %[1]s` or under `waive:`",
@@ -139,6 +155,12 @@ func (b *batch) Seal(t *offsets.Txn) error {
 	if len(event.Ranges) > 0 {
 		event.Counts = report.Rules
 		errs = append(errs, b.publish(t, event))
+	}
+	if b.across != nil {
+		if len(event.Ranges) > 0 {
+			b.expire(t)
+		}
+		errs = append(errs, b.sealAlarms(t))
 	}
 	if done.failure != nil {
 		report.Read, report.Failed = report.Read+1, 1

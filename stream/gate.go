@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"maps"
 	"os"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -139,6 +140,8 @@ func (g *Gate) findTopics(ctx context.Context) error {
 		return err
 	}
 	g.topics.Store(found)
+	// A unique rule may be newer than the gate's last run. Whoever needs its topic creates it.
+	found.Missing = slices.DeleteFunc(found.Missing, func(n layout.Need) bool { return n.Name == g.names.State })
 	if len(found.Missing) > 0 {
 		return offsets.Permanent(fmt.Errorf("topic %s does not exist: has gate %s run on this cluster?", found.Missing[0].Name, g.spec.Name))
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/references"
 	"github.com/assay/assay/offsets"
 	"github.com/assay/assay/rules"
 	"github.com/assay/assay/schemas"
@@ -18,6 +19,7 @@ type plan struct {
 	spec     *config.Gate
 	ruleset  *rules.Ruleset
 	resolver schemas.Resolver
+	parents  *references.Set // nil until readFiles
 	waived   map[offsets.Source]bool
 	// verified has the digests of the rules that silver is known to meet.
 	verified []string

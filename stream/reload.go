@@ -78,9 +78,20 @@ func (r *runner) reload(ctx context.Context, cfg *config.Config) error {
 	if err != nil {
 		return err
 	}
+	if err := p.readFiles(ctx); err != nil {
+		return err
+	}
 	if last := r.latest.Load(); p.same(last) && !last.refused {
 		r.log.Info("the rules are unchanged", "ruleset", p.ruleset.Hash())
 		return nil
+	}
+	if spec.Spec.HasUnique() {
+		if _, err := r.stateTopic(ctx, p, false); err != nil {
+			return err
+		}
+	}
+	if err := r.loadParents(ctx, p, false); err != nil {
+		return err
 	}
 	if err := r.verifyExisting(ctx, p); err != nil {
 		return err
@@ -96,6 +107,7 @@ func (r *runner) reload(ctx context.Context, cfg *config.Config) error {
 // same reports whether running p in place of q would change nothing.
 func (p *plan) same(q *plan) bool {
 	return p.ruleset.Hash() == q.ruleset.Hash() && maps.Equal(p.waived, q.waived) &&
+		reflect.DeepEqual(p.spec.Alarm, q.spec.Alarm) && p.parents.SameFiles(q.parents) &&
 		slices.Equal(p.spec.Spec.Sensitive, q.spec.Spec.Sensitive) && sameRegistry(p.cfg.Registry, q.cfg.Registry) &&
 		slices.EqualFunc(p.ruleset.Rules(), q.ruleset.Rules(), func(a, b rules.Rule) bool {
 			return a.Description == b.Description && a.VerifyExisting == b.VerifyExisting && a.VerifyIfCompacted == b.VerifyIfCompacted

@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/assay/assay/internal/claims"
 	"github.com/assay/assay/internal/corrections"
 	"github.com/assay/assay/internal/events"
 	"github.com/assay/assay/offsets"
@@ -61,6 +62,7 @@ type repair struct {
 	where         *rules.Filter
 	corrections   *corrections.Set
 	refusals      refusals
+	claims        claims.Store
 	// left is what remains of silver as it was at the start. It keeps a later
 	// turn from fixing a row twice.
 	left   map[offsets.Partition]offsets.Span
@@ -68,6 +70,7 @@ type repair struct {
 
 	// These are of one turn, and the last two of its open transaction.
 	router *router
+	asIs   *router // finds the keys that a row holds; nil without a unique rule
 	rows   *rows
 	reader *offsets.Reader
 	now    time.Time
@@ -140,6 +143,17 @@ func (r *repair) prepare(ctx context.Context, refused *refusals) (err error) {
 	if r.router, err = r.newRouter(ctx, r.plan, r.ruleset, r.bare, refused); err != nil {
 		return err
 	}
+	if err := r.router.remember(ctx, r.plan, &r.claims, share{}); err != nil {
+		return err
+	}
+	if err := r.loadParents(ctx, r.plan, false); err != nil {
+		return err
+	}
+	if r.router.claims != nil {
+		if r.asIs, err = r.lenientRouter(ctx, r.plan); err != nil {
+			return err
+		}
+	}
 	if r.rows, err = r.silverRows(ctx); err != nil {
 		return err
 	}
@@ -180,8 +194,10 @@ func (r *repair) judge(ctx context.Context, record *kgo.Record) (string, *rules.
 	}
 	v, err := r.router.decide(ctx, r.now)
 	switch {
-	case err != nil, r.o.Violations && (v.Route == rules.RouteSilver || v.Builtin() == "_produce"):
+	case err != nil:
 		return "", nil, err
+	case r.o.Violations && (v.Route == rules.RouteSilver || v.Builtin() == "_produce"):
+		return "", v, nil
 	case r.o.Violations:
 		return rowQuarantined, v, nil
 	case v.Route != rules.RouteSilver:
@@ -193,8 +209,32 @@ func (r *repair) judge(ctx context.Context, record *kgo.Record) (string, *rules.
 	}
 }
 
-func (r *repair) Handle(ctx context.Context, t *offsets.Txn, record *kgo.Record) error {
+// settle is judge, and leaves the row with the unique keys that it has afterwards.
+// One that stays gets its keys even if it is older than the rule, which is how
+// --violations finds its duplicates. t is nil in a preview.
+func (r *repair) settle(ctx context.Context, t *offsets.Txn, record *kgo.Record) (string, *rules.Verdict, error) {
 	outcome, v, err := r.judge(ctx, record)
+	if err != nil || r.asIs == nil || outcome == rowRefused {
+		return outcome, v, err
+	}
+	if outcome != "" && outcome != rowUnchanged {
+		row := r.asIs.takeRow(record)
+		before, err := r.asIs.judged(ctx, r.now)
+		if err != nil {
+			return "", nil, err
+		}
+		for rule, key := range before.Claims() {
+			r.claims.Release(t, rule, key, row)
+		}
+	}
+	if v != nil && outcome != rowQuarantined {
+		r.router.claim(t, v)
+	}
+	return outcome, v, nil
+}
+
+func (r *repair) Handle(ctx context.Context, t *offsets.Txn, record *kgo.Record) error {
+	outcome, v, err := r.settle(ctx, t, record)
 	if outcome == "" {
 		return err
 	}
@@ -242,7 +282,7 @@ func (r *repair) preview(ctx context.Context) ([]Preview, error) {
 	}
 	shown := r.plan.newPreviews()
 	err := r.cluster.ScanSpans(ctx, r.left, func(record *kgo.Record) error {
-		outcome, v, err := r.judge(ctx, record)
+		outcome, v, err := r.settle(ctx, nil, record)
 		if outcome != "" {
 			r.counts[outcome]++
 			shown.add(ctx, outcome, record.Value, r.router.in, v)

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/time/rate"
 
+	"github.com/assay/assay/internal/claims"
 	"github.com/assay/assay/internal/corrections"
 	"github.com/assay/assay/internal/events"
 	"github.com/assay/assay/offsets"
@@ -58,6 +58,7 @@ type replay struct {
 	pass          *quarantine.Pass
 	limiter       *rate.Limiter
 	refusals      refusals
+	claims        claims.Store
 
 	// These are of one turn.
 	router *router
@@ -160,11 +161,18 @@ func (r *replay) checkRules(ctx context.Context) error {
 // needsHold reports whether the running gate could change a verdict between
 // our reading of silver and our commit.
 func (r *replay) needsHold() bool {
-	return r.keyed() || slices.ContainsFunc(r.ruleset.Rules(), func(rule rules.Rule) bool { return rule.Unique != nil })
+	return r.keyed() || r.spec.Spec.HasUnique()
 }
 
 func (r *replay) prepare(ctx context.Context, refused *refusals) (err error) {
 	if r.router, err = r.newRouter(ctx, r.plan, r.ruleset, r.bare, refused); err != nil {
+		return err
+	}
+	r.router.arrival = claims.Anew
+	if err := r.router.remember(ctx, r.plan, &r.claims, share{}); err != nil {
+		return err
+	}
+	if err := r.loadParents(ctx, r.plan, false); err != nil {
 		return err
 	}
 	if r.keyed() && !r.o.Force {
@@ -242,6 +250,9 @@ func (r *replay) preview(ctx context.Context) ([]Preview, error) {
 	shown := r.plan.newPreviews()
 	err := r.pass.Each(ctx, func(e *quarantine.Entry) error {
 		outcome, v, err := r.judge(ctx, e)
+		if outcome == quarantine.Replayed {
+			r.router.claim(nil, v)
+		}
 		if err == nil {
 			r.pass.Counts[outcome]++
 			shown.add(ctx, string(outcome), e.Record.Value, r.router.in, v)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/assay/assay/internal/claims"
 	"github.com/assay/assay/offsets"
 	"github.com/assay/assay/quarantine"
 	"github.com/assay/assay/rules"
@@ -32,6 +33,9 @@ type router struct {
 	// preview makes a router that changes nothing, in Kafka or the registry.
 	preview bool
 	merged  []schemas.Field
+	// claims is nil without a unique rule. arrival is that of a record not from silver.
+	claims  *claims.Store
+	arrival claims.Arrival
 
 	in       rules.Record // the record in hand, as it was in bronze
 	cleaned  bool         // or rather as it was in silver
@@ -51,6 +55,10 @@ func (g *Gate) newRouter(ctx context.Context, p *plan, ruleset, bare *rules.Rule
 		gate: g, base: ruleset, bare: bare, options: rules.Options{Schemas: p.resolver}, refusals: refused, patience: patience,
 		silver: g.newTarget(g.spec.Silver), rejects: g.newTarget(g.spec.Quarantine),
 	}
+	if err := p.readFiles(ctx); err != nil {
+		return nil, err
+	}
+	r.options.Parents = p.parents
 	if refused == nil {
 		r.preview, r.refusals = true, new(refusals)
 	} else {
@@ -63,7 +71,11 @@ func (g *Gate) newRouter(ctx context.Context, p *plan, ruleset, bare *rules.Rule
 // replay it is not where the record was just read from.
 func (r *router) take(record *kgo.Record, source offsets.Source, timestamp time.Time, cleaned bool) *rules.Record {
 	fill(&r.in, record, source, timestamp)
-	r.cleaned = cleaned
+	if r.cleaned = cleaned; r.claims != nil {
+		if r.claims.Arrival = r.arrival; cleaned {
+			r.claims.Arrival = claims.FromSilver
+		}
+	}
 	return &r.in
 }
 
@@ -125,6 +137,7 @@ func (r *router) judged(ctx context.Context, now time.Time) (*rules.Verdict, err
 // toSilver writes the record in hand, in the memory of the record that it was
 // taken from. A partition below zero means the one that its origin gives.
 func (r *router) toSilver(t *offsets.Txn, record *kgo.Record, v *rules.Verdict, partition int32, mark ...kgo.RecordHeader) {
+	r.claim(t, v)
 	headers := r.headers(len(v.SetHeaders) + len(mark) + 1)
 	headers = withHeaders(headers, v.SetHeaders)
 	if len(r.warnings) > 0 {

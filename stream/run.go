@@ -54,6 +54,9 @@ type Hooks struct {
 	Reloaded func(gate string, refusal error)
 	// State is called when a gate has joined its group or is stopped by the data.
 	State func(gate string, stopped bool)
+	// Alarms gets all of a gate's alarms, by rule or as "_gate", and whether this
+	// instance has each raised, when they may have changed.
+	Alarms func(gate string, raised map[string]bool)
 	// Leads is called as this instance gains and loses a gate's first bronze
 	// partition, whose owner does the work that only one instance should.
 	Leads func(gate string, leads bool)

@@ -13,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/alarm"
+	"github.com/assay/assay/internal/claims"
 	"github.com/assay/assay/internal/events"
 	"github.com/assay/assay/offsets"
 	"github.com/assay/assay/rules"
@@ -28,6 +30,11 @@ type runner struct {
 	// ends is where Once stops.
 	ends     map[offsets.Partition]int64
 	refusals refusals
+	// These outlast a turn, which begins by undoing what the last did not commit.
+	claims  claims.Store
+	windows []*alarm.Window
+	// stableEnds are bronze's, as the watcher last saw them in this turn.
+	stableEnds atomic.Pointer[map[offsets.Partition]int64]
 
 	plan      *plan
 	announced *plan // the last whose event was committed
@@ -67,7 +74,7 @@ func (r *runner) run(ctx context.Context) error {
 	for {
 		if err == nil {
 			r.plan = r.latest.Load()
-			r.writer.Group = r.group(offsets.NoHold, r.plan.ruleset.Hash())
+			r.writer.Group = r.group(r.plan.hold(), r.plan.ruleset.Hash())
 			r.writer.Group.Instance = r.o.Instance
 			err = r.writer.Serve(ctx, r.turn)
 		}
@@ -119,6 +126,9 @@ func (r *runner) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := p.readFiles(ctx); err != nil {
+		return err
+	}
 	if err := r.reach(ctx); err != nil {
 		return err
 	}
@@ -129,6 +139,9 @@ func (r *runner) prepare(ctx context.Context) error {
 		if r.ends, err = r.cluster.StableEnds(ctx, r.spec.Bronze...); err != nil {
 			return err
 		}
+	}
+	if err := r.loadParents(ctx, p, false); err != nil {
+		return err
 	}
 	err = r.verifyExisting(ctx, p)
 	if err == nil {
@@ -161,7 +174,7 @@ func (r *runner) turn(ctx context.Context, turn *offsets.Turn) error {
 	if next := r.latest.Load(); next != r.plan {
 		r.plan = next
 		card := r.writer.Group.Card
-		card.Ruleset = next.ruleset.Hash()
+		card.Ruleset, card.Hold = next.ruleset.Hash(), next.hold()
 		turn.Announce(card)
 		return offsets.ErrAgain
 	}
@@ -182,6 +195,7 @@ func (r *runner) turn(ctx context.Context, turn *offsets.Turn) error {
 		leads(r.spec.Name, true)
 		defer leads(r.spec.Name, false)
 	}
+	r.stableEnds.Store(nil)
 	ctx, stop := r.watch(ctx)
 	err = r.gatePartitions(ctx, turn, resumed.Ledger)
 	if err == nil {
@@ -244,13 +258,16 @@ func (r *runner) gatePartitions(ctx context.Context, turn *offsets.Turn, ledger 
 		return err
 	}
 	router.patience = r.writer.Patience
-	reader, err := r.cluster.Read(spans, true)
-	if err != nil {
+	b := &batch{runner: r, router: router, ledger: ledger, owned: turn.Partitions}
+	defer r.plan.parents.Close()
+	if b.across, err = b.openAcross(ctx, turn); err != nil {
 		return err
 	}
-	defer reader.Close()
-	b := &batch{runner: r, router: router, reader: reader, ledger: ledger, owned: turn.Partitions}
-	return router.drive(ctx, turn, func() error { return turn.Pump(ctx, reader, b) })
+	if b.reader, err = r.cluster.Read(spans, true); err != nil {
+		return err
+	}
+	defer b.reader.Close()
+	return router.drive(ctx, turn, func() error { return turn.Pump(ctx, b.reader, b) })
 }
 
 // awaitOthers stands by. With Once it returns when the other members, if there

@@ -25,6 +25,8 @@ type Status struct {
 	Open        int64     `json:"open"`
 	OldestOpen  time.Time `json:"oldest_open,omitzero"`
 	LastFailure *Failure  `json:"last_failure"`
+	// Alarms are those that are raised.
+	Alarms []Alarm `json:"alarms"`
 }
 
 // Member is a running instance, or a command that has the hold.
@@ -77,6 +79,9 @@ func (g *Gate) status(ctx context.Context, countOpen bool) (*Status, error) {
 	}
 	s := &Status{Report: totalReport(p.ruleset.NewReport(g.spec.Name), ledger), Ruleset: last.Hash, Members: []Member{}}
 	if s.LastFailure, err = lastFailure(ledger); err != nil {
+		return nil, err
+	}
+	if s.Alarms, err = raisedAlarms(p, ledger); err != nil {
 		return nil, err
 	}
 	if err := g.positions(ctx, s, ledger); err != nil || len(ledger.Checkpoints) == 0 || !countOpen {

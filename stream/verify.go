@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/assay/assay/internal/claims"
 	"github.com/assay/assay/internal/terminal"
 	"github.com/assay/assay/rules"
 )
@@ -48,18 +49,25 @@ func (g *Gate) verifyExisting(ctx context.Context, p *plan) error {
 		g.spec.Silver, terminal.Plural(count, "row"), strings.Join(examples, "\n  "), mend))
 }
 
-func (g *Gate) violatingRows(ctx context.Context, p *plan, names []string) (count int64, examples []string, err error) {
-	// An old row that no longer fits the schema must still meet the rules.
+// lenientRouter previews rows of silver. An old one that no longer fits the
+// schema must still meet the rules.
+func (g *Gate) lenientRouter(ctx context.Context, p *plan) (*router, error) {
 	lenient := *p.spec
 	lenient.Spec.Clean, lenient.Spec.OnSchemaViolation = nil, rules.Warn
 	ruleset, err := p.cfg.Ruleset(ctx, &lenient)
 	if err != nil {
-		return 0, nil, err
+		return nil, err
 	}
-	router, err := g.newRouter(ctx, p, ruleset, ruleset, nil)
+	return g.newRouter(ctx, p, ruleset, ruleset, nil)
+}
+
+func (g *Gate) violatingRows(ctx context.Context, p *plan, names []string) (count int64, examples []string, err error) {
+	router, err := g.lenientRouter(ctx, p)
 	if err != nil {
 		return 0, nil, err
 	}
+	// Rows are compared with each other, whatever the state topic holds.
+	router.useClaims(&claims.Store{Memory: *claims.NewMemory(p.ruleset.Rules())})
 	table, err := g.silverRows(ctx)
 	if err != nil {
 		return 0, nil, err
@@ -82,6 +90,7 @@ func (g *Gate) violatingRows(ctx context.Context, p *plan, names []string) (coun
 				break
 			}
 		}
+		router.claim(nil, v)
 		return nil
 	})
 	return count, examples, err

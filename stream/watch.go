@@ -82,6 +82,7 @@ func (w *watcher) compare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	w.stableEnds.Store(&ends)
 	for p := range ends {
 		// An owner commits a partition's start as soon as it has it.
 		if _, ok := committed[p]; !ok {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/assay/assay/internal/report"
@@ -43,11 +44,12 @@ func (j *Judge) line(ctx context.Context, in *Input, v *rules.Verdict) *Line {
 	return line
 }
 
-// Result is what a check found. As JSON it is the report alone.
+// Result is what a check found. As JSON it is the report, and any alarms.
 type Result struct {
 	*rules.Report
-	rules []rules.Rule
-	first map[string]sighting // by rule
+	Alarms []*Alarm `json:"alarms,omitempty"`
+	rules  []rules.Rule
+	first  map[string]sighting // by rule
 }
 
 // sighting is a rule's first violation.
@@ -56,6 +58,7 @@ type sighting struct{ place, message string }
 // Run judges every record of a source. It carries on past `fail` rules.
 func Run(ctx context.Context, j *Judge, source Source, o Options) (*Result, error) {
 	result := &Result{Report: j.declared.NewReport(j.gate.Name), rules: j.declared.Rules(), first: map[string]sighting{}}
+	result.Alarms = j.newAlarms()
 	return result, source(ctx, j, func(in *Input) error {
 		v, err := j.Judge(ctx, &in.Record, o.Now)
 		if err != nil {
@@ -67,6 +70,9 @@ func Run(ctx context.Context, j *Judge, source Source, o Options) (*Result, erro
 				e.ID = in.Place()
 				return e
 			})
+		}
+		for _, a := range result.Alarms {
+			a.count(in, v)
 		}
 		if result.Count(v); o.Each != nil {
 			return o.Each(j.line(ctx, in, v))
@@ -95,12 +101,18 @@ func (r *Result) noteFirst(in *Input, v *rules.Verdict) {
 	}
 }
 
-// Clean reports whether every record would reach silver.
-func (r *Result) Clean() bool { return r.Silver == r.Read }
+// Clean reports whether every record would reach silver, and no alarm stop the gate.
+func (r *Result) Clean() bool {
+	return r.Silver == r.Read && !slices.ContainsFunc(r.Alarms, (*Alarm).stops)
+}
 
 // Write prints the report, and then where each rule was first violated.
 func (r *Result) Write(w io.Writer) error {
-	if err := report.Write(w, r.Report); err != nil || len(r.first) == 0 {
+	err := report.Write(w, r.Report)
+	if err == nil && len(r.Alarms) > 0 {
+		_, err = io.WriteString(w, "\n"+alarmTable(r.Alarms).Render(terminal.StyleOf(w)))
+	}
+	if err != nil || len(r.first) == 0 {
 		return err
 	}
 	t := terminal.NewTable("RULE", "FIRST VIOLATION")
@@ -110,6 +122,6 @@ func (r *Result) Write(w io.Writer) error {
 			t.Row(rule.Name, first.place+": "+terminal.Truncate(first.message, maxMessage))
 		}
 	}
-	_, err := io.WriteString(w, "\n"+t.Render(terminal.StyleOf(w)))
+	_, err = io.WriteString(w, "\n"+t.Render(terminal.StyleOf(w)))
 	return err
 }

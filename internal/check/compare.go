@@ -78,7 +78,7 @@ func (j *Judge) Baseline(ctx context.Context, older *config.Config) (*Judge, err
 	if err != nil {
 		return nil, err
 	}
-	old.options = j.options
+	old.options.Schemas = j.options.Schemas
 	old.Reset()
 	return old, nil
 }
@@ -88,6 +88,7 @@ func (j *Judge) Baseline(ctx context.Context, older *config.Config) (*Judge, err
 func Compare(ctx context.Context, old, current *Judge, source Source, o Options) (*Comparison, error) {
 	c := &Comparison{Gate: current.gate.Name, Changes: []*Change{}, byMove: map[move]*Change{}}
 	err := source(ctx, current, func(in *Input) error {
+		old.fromTopic = current.fromTopic
 		was, err := old.Judge(ctx, &in.Record, o.Now)
 		if err != nil {
 			return err

@@ -5,10 +5,14 @@ package check
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"time"
 
 	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/claims"
 	"github.com/assay/assay/internal/files"
+	"github.com/assay/assay/internal/references"
+	"github.com/assay/assay/offsets"
 	"github.com/assay/assay/rules"
 	"github.com/assay/assay/schemas"
 )
@@ -22,6 +26,11 @@ type Judge struct {
 
 	merged  []schemas.Field
 	current *rules.Judge
+	claims  *claims.Memory
+	// parents is called for the first record, so that a judge that only compiles stays offline.
+	parents func(context.Context) (*references.Set, error)
+	// fromTopic says that the records' ids are real. Otherwise they go by number.
+	fromTopic bool
 }
 
 // NewJudge compiles a gate's rules. It never registers a schema.
@@ -35,6 +44,9 @@ func NewJudge(ctx context.Context, cfg *config.Config, gate *config.Gate) (*Judg
 		return nil, err
 	}
 	j := &Judge{gate: gate, declared: ruleset, options: rules.Options{Schemas: files.NewSchemas(registry)}}
+	j.parents = func(ctx context.Context) (*references.Set, error) {
+		return references.Snapshot(ctx, cfg, ruleset, registry)
+	}
 	j.Reset()
 	return j, nil
 }
@@ -43,17 +55,40 @@ func NewJudge(ctx context.Context, cfg *config.Config, gate *config.Gate) (*Judg
 func (j *Judge) Ruleset() *rules.Ruleset { return j.declared }
 
 // Reset forgets the records judged so far.
-func (j *Judge) Reset() { j.merged, j.current = nil, j.declared.NewJudge(j.options) }
+func (j *Judge) Reset() {
+	j.claims = claims.NewMemory(j.declared.Rules())
+	j.claims.Arrival, j.claims.Name = claims.Anew, j.nameHolder
+	j.options.Holders = j.claims
+	j.merged, j.current = nil, j.declared.NewJudge(j.options)
+}
+
+func (j *Judge) nameHolder(s offsets.Source) string {
+	if j.fromTopic {
+		return s.String()
+	}
+	return fmt.Sprintf("record %d", s.Offset+1)
+}
 
 // Judge returns a record's verdict, which is good until the next call.
 func (j *Judge) Judge(ctx context.Context, r *rules.Record, now time.Time) (*rules.Verdict, error) {
-	v, err := j.current.Judge(ctx, r, now)
-	if err != nil || len(v.NewColumns) == 0 {
-		return v, err
+	if j.options.Parents == nil {
+		parents, err := j.parents(ctx)
+		if err != nil {
+			return nil, err
+		}
+		j.options.Parents = parents
+		j.Reset()
 	}
-	j.merged = append(j.merged, v.NewColumns...)
-	j.current = j.declared.WithColumns(j.merged).NewJudge(j.options)
-	return j.current.Judge(ctx, r, now)
+	v, err := j.current.Judge(ctx, r, now)
+	if err == nil && len(v.NewColumns) > 0 {
+		j.merged = append(j.merged, v.NewColumns...)
+		j.current = j.declared.WithColumns(j.merged).NewJudge(j.options)
+		v, err = j.current.Judge(ctx, r, now)
+	}
+	if err == nil && v.Route == rules.RouteSilver {
+		j.claims.Claim(v, r)
+	}
+	return v, err
 }
 
 // Silver returns what silver would get, as JSON, or nil for a record that goes

@@ -79,7 +79,8 @@ func readFile(ctx context.Context, j *Judge, path string, stdin io.Reader, in *I
 
 // Topic adapts a reader of Kafka records.
 func Topic(read func(context.Context, func(*rules.Record) error) error) Source {
-	return func(ctx context.Context, _ *Judge, visit func(*Input) error) error {
+	return func(ctx context.Context, j *Judge, visit func(*Input) error) error {
+		j.fromTopic = true
 		in := &Input{}
 		return read(ctx, func(r *rules.Record) error {
 			in.Record, in.N = *r, in.N+1

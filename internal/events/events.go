@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/assay/assay/internal/alarm"
 	"github.com/assay/assay/offsets"
 	"github.com/assay/assay/rules"
 )
@@ -20,17 +21,18 @@ type Type string
 
 // The types of event.
 const (
-	Commit  Type = "commit"  // Ranges, Counts
-	Start   Type = "start"   // Rules
-	Reload  Type = "reload"  // Rules, and Names of those that changed
-	Failure Type = "failure" // Source, and Names of the rules that stopped the gate
-	Reset   Type = "reset"   // Moves
-	Schema  Type = "schema"  // Columns
-	Replay  Type = "replay"  // Outcomes
-	Discard Type = "discard" // Outcomes
-	Purge   Type = "purge"   // Outcomes
-	Repair  Type = "repair"  // Outcomes
-	Refresh Type = "refresh" // View
+	Commit      Type = "commit"  // Ranges, Counts
+	Start       Type = "start"   // Rules
+	Reload      Type = "reload"  // Rules, and Names of those that changed
+	Failure     Type = "failure" // Source, and Names of the rules that stopped the gate
+	Reset       Type = "reset"   // Moves
+	Schema      Type = "schema"  // Columns
+	Replay      Type = "replay"  // Outcomes
+	Discard     Type = "discard" // Outcomes
+	Purge       Type = "purge"   // Outcomes
+	Repair      Type = "repair"  // Outcomes
+	Refresh     Type = "refresh" // View
+	AlarmChange Type = "alarm"   // Alarm, Source, and Names of its rule
 )
 
 // Event is one record of the events topic.
@@ -51,6 +53,7 @@ type Event struct {
 	Columns  []Column          `json:"columns,omitempty"`
 	Outcomes map[string]int64  `json:"outcomes,omitempty"`
 	View     *View             `json:"view,omitempty"`
+	Alarm    *alarm.State      `json:"alarm,omitempty"`
 }
 
 // Range is what one commit did with the offsets From up to, but without, To.

@@ -19,13 +19,13 @@ const Headroom = 64 << 10
 
 // Names are a gate's own names on the cluster. All begin with the prefix.
 type Names struct {
-	Group, Events, Checkpoint, Resolutions, Columns string
+	Group, Events, Checkpoint, Resolutions, Columns, State string
 }
 
 // Of returns a gate's names.
 func Of(cfg *config.Config, gate *config.Gate) Names {
 	base := cfg.Kafka.Prefix + gate.Name
-	return Names{base, base + ".events", base + ".checkpoint", base + ".resolutions", base + ".columns"}
+	return Names{base, base + ".events", base + ".checkpoint", base + ".resolutions", base + ".columns", base + ".state"}
 }
 
 // TransactionalID returns the id of one of the gate's writers.
@@ -98,6 +98,12 @@ func Needs(cfg *config.Config, gate *config.Gate, bronze []offsets.Topic) []Need
 		needs = append(needs, Need{names.Columns, "merged columns", KeepsAll, 1, map[string]string{
 			"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1",
 		}, nil})
+	}
+	if gate.Spec.HasUnique() {
+		// Segments roll daily, or a quiet gate's expired keys would wait a week.
+		needs = append(needs, Need{names.State, "unique keys", KeepsLatest, partitions, map[string]string{"cleanup.policy": "compact"}, map[string]string{
+			"segment.bytes": "67108864", "segment.ms": "86400000",
+		}})
 	}
 	return needs
 }

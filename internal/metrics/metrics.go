@@ -29,12 +29,13 @@ const (
 type Metrics struct {
 	registry *prometheus.Registry
 
-	records, outcomes, aborts                         *prometheus.CounterVec
-	lag, lastCommit, open, stopped, reloaded, ruleset *prometheus.GaugeVec
-	commits                                           *prometheus.HistogramVec
+	records, outcomes, aborts                                *prometheus.CounterVec
+	lag, lastCommit, open, stopped, reloaded, ruleset, alarm *prometheus.GaugeVec
+	commits                                                  *prometheus.HistogramVec
 
 	mu     sync.Mutex
 	states map[string]State
+	alarms map[string]map[string]bool
 	oldest map[string]time.Time // zero while no entry is open
 }
 
@@ -42,6 +43,7 @@ type Metrics struct {
 // or Prometheus would miss its first increase.
 func New(gates []*config.Gate) *Metrics {
 	m := &Metrics{registry: prometheus.NewRegistry(), states: map[string]State{}, oldest: map[string]time.Time{}}
+	m.alarms = map[string]map[string]bool{}
 	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	factory := promauto.With(m.registry)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
@@ -59,6 +61,7 @@ func New(gates []*config.Gate) *Metrics {
 	m.stopped = gauge("assay_gate_stopped", "1 while the data has stopped the gate in this process.")
 	m.reloaded = gauge("assay_reload_failing", "1 while the gate runs old rules because the latest config was refused.")
 	m.ruleset = gauge("assay_ruleset_info", "The hash of the rules that the gate runs in this process.", "ruleset")
+	m.alarm = gauge("assay_alarm", "1 while this process has the alarm on a rule, or on the whole gate (_gate), raised.", "rule")
 	m.commits = factory.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "assay_commit_duration_seconds", Help: "Time from a transaction's first record to its commit.",
 		Buckets: []float64{.01, .025, .05, .075, .1, .15, .25, .5, 1, 2.5, 5, 10},
@@ -100,6 +103,7 @@ func (m *Metrics) Hooks() stream.Hooks {
 		Quarantine: m.setQuarantine,
 		Ruleset:    m.setRuleset,
 		State:      m.setState,
+		Alarms:     m.setAlarms,
 	}
 }
 
@@ -162,6 +166,20 @@ func (m *Metrics) setState(gate string, stopped bool) {
 		m.states[gate] = Stopped
 	}
 	m.stopped.WithLabelValues(gate).Set(flag(stopped))
+}
+
+func (m *Metrics) setAlarms(gate string, raised map[string]bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for rule := range m.alarms[gate] {
+		if _, kept := raised[rule]; !kept {
+			m.alarm.DeleteLabelValues(gate, rule)
+		}
+	}
+	m.alarms[gate] = raised
+	for rule, is := range raised {
+		m.alarm.WithLabelValues(gate, rule).Set(flag(is))
+	}
 }
 
 func flag(set bool) float64 {

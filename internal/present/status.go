@@ -52,6 +52,9 @@ func (s Status) Write(w io.Writer) error {
 		open += ", the oldest from " + moment(s.OldestOpen)
 	}
 	facts.Row("quarantine", open)
+	for _, a := range s.Alarms {
+		facts.Row("alarm", fmt.Sprintf("on %s, raised %s at %s: %s", a.Subject(), moment(a.Since), a.Source, a.Reading()))
+	}
 	if f := s.LastFailure; f != nil {
 		state := map[bool]string{true: "since passed", false: "still in the way"}[f.Passed]
 		facts.Row("last failure", fmt.Sprintf("%s at %s, %s (%s)", strings.Join(f.Rules, ", "), f.Source, moment(f.Time), state))

@@ -74,9 +74,10 @@ type Column struct {
 
 // Alarm is a rule's or a gate's alarm.
 type Alarm struct {
-	Above float64      `json:"above"`
-	Over  int          `json:"over"`
-	Then  rules.Action `json:"then"`
+	Above  float64      `json:"above"`
+	Over   int          `json:"over"`
+	Then   rules.Action `json:"then"`
+	Mostly bool         `json:"mostly,omitempty"`
 }
 
 // Rule is a rule with its defaults resolved.

@@ -126,6 +126,9 @@ func (l *List) addGate(gate *config.Gate) {
 			l.allowTopic(need.Name, literal, everyone, []string{"run", "purge", "repair"})
 			l.allow(topic, need.Name, literal, []string{"purge"}, deleteRecords)
 		default:
+			if need.Name == layout.Of(l.cfg, gate).State {
+				t.PartitionsAs = strings.Join(gate.Bronze, ", ")
+			}
 			l.allowTopic(own, prefixed, everyone, writers)
 		}
 		l.addTopic(t)

@@ -256,6 +256,6 @@ func (e *expectation) mostly() {
 	exact, _ := new(big.Rat).SetString(strconv.FormatFloat(mostly, 'f', -1, 64))
 	if above, _ := exact.Sub(big.NewRat(1, 1), exact).Float64(); above > 0 && above < 1 {
 		over, _ := strconv.Atoi(keys.Alarm.Key("over").Default)
-		e.Alarm = &rules.Alarm{Above: above, Over: over, Then: rules.Warn}
+		e.Alarm = &rules.Alarm{Above: above, Over: over, Then: rules.Warn, Mostly: true}
 	}
 }

@@ -228,7 +228,7 @@ func TestSeverityMostlyAndUniqueness(t *testing.T) {
 	}
 	want := []rules.Rule{{
 		Name: "id_values_to_be_unique", Description: "Once.", Source: "s.json:2", OnViolation: rules.Warn, OnNull: rules.NullPass,
-		Unique: &rules.Unique{Columns: []string{"id"}}, Alarm: &rules.Alarm{Above: 0.05, Over: 10000, Then: rules.Warn},
+		Unique: &rules.Unique{Columns: []string{"id"}}, Alarm: &rules.Alarm{Above: 0.05, Over: 10000, Then: rules.Warn, Mostly: true},
 	}, {
 		Name: "a_b_compound_columns_to_be_unique", Source: "s.json:3", OnViolation: rules.Quarantine, OnNull: rules.NullPass,
 		Unique: &rules.Unique{Columns: []string{"a", "b"}},

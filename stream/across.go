@@ -1,0 +1,190 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/assay/assay/internal/claims"
+	"github.com/assay/assay/internal/layout"
+	"github.com/assay/assay/internal/references"
+	"github.com/assay/assay/offsets"
+	"github.com/assay/assay/rules"
+	"github.com/assay/assay/schemas"
+)
+
+// hold returns what an instance that runs the plan claims. Partitions of
+// different topics go to different instances, so `partitioned` cannot help there.
+func (p *plan) hold() offsets.Hold {
+	for _, rule := range p.spec.Spec.Rules {
+		if rule.Unique != nil && (!rule.Unique.Partitioned || len(p.spec.Bronze) > 1) {
+			return offsets.InstanceHold
+		}
+	}
+	return offsets.NoHold
+}
+
+// readFiles reads, once, the files that the plan's `references` point to.
+func (p *plan) readFiles(ctx context.Context) (err error) {
+	if p.parents == nil {
+		if p.parents, err = references.New(ctx, p.ruleset, p.resolver); err != nil {
+			return blame(ErrUsage, err)
+		}
+	}
+	return nil
+}
+
+// loadParents brings the plan's parents up to date. With follow, the caller closes them.
+func (g *Gate) loadParents(ctx context.Context, p *plan, follow bool) error {
+	if err := p.readFiles(ctx); err != nil {
+		return err
+	}
+	if !follow {
+		defer p.parents.Close()
+	}
+	err := p.parents.Load(ctx, g.cluster, g.log)
+	if errors.Is(err, schemas.ErrRegistryDenied) {
+		return offsets.Permanent(err)
+	}
+	return err
+}
+
+// stateTopic returns the topic of the plan's unique keys, which a reload may be
+// the first to need. A preview does not create it, and may get the zero Topic.
+func (g *Gate) stateTopic(ctx context.Context, p *plan, preview bool) (offsets.Topic, error) {
+	look := layout.Ensure
+	if preview {
+		look = layout.Find
+	}
+	found, err := look(ctx, g.cluster, g.cfg, p.spec)
+	if err != nil {
+		return offsets.Topic{}, err
+	}
+	return found.Topics[g.names.State], nil
+}
+
+// share is the bronze partitions whose records a writer judges in one turn.
+type share struct {
+	owned []offsets.Partition
+	count int32 // of bronze's partitions; 0 if the writer has the whole gate
+}
+
+func (g *Gate) shareOf(p *plan, turn *offsets.Turn) share {
+	count := g.topic(g.spec.Bronze[0]).Partitions
+	if p.hold() != offsets.NoHold || len(turn.Partitions) >= int(count) {
+		count = 0
+	}
+	return share{turn.Partitions, count}
+}
+
+func (s share) has(number int32) bool {
+	return s.count == 0 || slices.ContainsFunc(s.owned, func(p offsets.Partition) bool { return p.Number == number%s.count })
+}
+
+// remember gives the router the keys that are held. It must follow Turn.Resume,
+// after which no earlier writer of the share can commit.
+func (r *router) remember(ctx context.Context, p *plan, store *claims.Store, s share) error {
+	if !p.spec.Spec.HasUnique() {
+		*store = claims.Store{}
+		return nil
+	}
+	g, began := r.gate, time.Now()
+	topic, err := g.stateTopic(ctx, p, r.preview)
+	if err != nil {
+		return err
+	}
+	// Once bronze has gained partitions, a key's holder can be in any of them.
+	aligned := s.count == topic.Partitions
+	read, err := store.Restore(ctx, g.cluster, topic, p.ruleset.Rules(), func(number int32) bool { return !aligned || s.has(number) })
+	if err != nil {
+		return err
+	}
+	if read > 0 {
+		g.log.Info("restored the unique keys", "keys", store.Len(), "records", read, "took", time.Since(began).Round(time.Millisecond))
+	}
+	// Only a gate's own commits are sure to be refused once its partitions have moved.
+	store.Sole = s.owned != nil && (aligned || s.count == 0)
+	r.useClaims(store)
+	return nil
+}
+
+func (r *router) useClaims(store *claims.Store) {
+	r.claims, r.options.Holders = store, &store.Memory
+	r.adopt(r.merged)
+}
+
+// claim gives the record in hand its keys. t is nil in a preview.
+func (r *router) claim(t *offsets.Txn, v *rules.Verdict) {
+	if r.claims != nil {
+		r.claims.Claim(t, v, &r.in)
+	}
+}
+
+// across is what the rules across records add to one turn of a gate.
+type across struct {
+	share   share
+	expires bool // some key is held only `within` a time
+	clock   claims.Clock
+	fetches int64 // the reader's, when the parents last caught up
+	alarms  []*watched
+}
+
+// openAcross returns nil for a plan whose rules see one record at a time.
+func (b *batch) openAcross(ctx context.Context, turn *offsets.Turn) (a *across, err error) {
+	p := b.plan
+	a = &across{share: b.shareOf(p, turn)}
+	if a.alarms, err = b.openAlarms(); err != nil || len(turn.Partitions) == 0 {
+		return nil, err // whoever stands by keeps what it has restored
+	}
+	if err := b.router.remember(ctx, p, &b.claims, a.share); err != nil {
+		return nil, err
+	}
+	if err := b.seed(ctx, turn, a.share); err != nil {
+		return nil, err
+	}
+	if err := b.loadParents(ctx, p, true); err != nil {
+		return nil, err
+	}
+	a.expires = slices.ContainsFunc(p.spec.Spec.Rules, func(r rules.Rule) bool { return r.Unique != nil && r.Unique.Within > 0 })
+	if !a.expires && len(a.alarms) == 0 && !p.parents.Follows() {
+		return nil, nil //nolint:nilnil // see above
+	}
+	return a, nil
+}
+
+// parentsWait keeps a burst of parents from timing a transaction out.
+const parentsWait = 3 * time.Second
+
+// beforeVerdict sees that a record is judged against every parent that was
+// committed before it was fetched.
+func (b *batch) beforeVerdict(ctx context.Context) error {
+	a, in := b.across, &b.router.in
+	if fetches := b.reader.Fetches(); fetches != a.fetches && b.plan.parents.Follows() {
+		limited, cancel := context.WithTimeout(ctx, parentsWait)
+		defer cancel()
+		if err := b.plan.parents.CatchUp(limited, b.cluster); err != nil && ctx.Err() == nil && limited.Err() != nil {
+			return errCut
+		} else if err != nil {
+			return err
+		}
+		a.fetches = fetches
+	}
+	if a.expires {
+		a.clock.See(sourceIn(in).Partition, in.Timestamp, b.open.now)
+	}
+	return nil
+}
+
+// expire adds tombstones to a transaction that has moved a position, and so cannot
+// commit once the partitions are another's.
+func (b *batch) expire(t *offsets.Txn) {
+	a, ends := b.across, b.stableEnds.Load()
+	if !a.expires || ends == nil {
+		return
+	}
+	lags := func(p offsets.Partition) bool { return b.reader.Position(p).Next < (*ends)[p] }
+	if reached, ok := a.clock.Read(b.owned, lags, time.Now()); ok {
+		b.claims.Expire(t, reached, a.share.has)
+	}
+}
