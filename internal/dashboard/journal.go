@@ -82,7 +82,7 @@ func newLine(record *kgo.Record, e *events.Event) line {
 		for _, outcome := range slices.Sorted(maps.Keys(e.Outcomes)) {
 			parts = append(parts, terminal.Count(e.Outcomes[outcome])+" "+outcome)
 		}
-		l.Tone, l.Text = toneInfo, cmp.Or(strings.Join(parts, ", "), "Nothing changed")+"."
+		l.Tone, l.Text = toneInfo, "Records: "+cmp.Or(strings.Join(parts, ", "), "none")+"."
 	case events.Refresh:
 		if view := e.View; view != nil {
 			if l.Tone, l.Text = toneGood, "The "+view.String()+"."; view.Failure != "" {

@@ -31,6 +31,8 @@ type gateView struct {
 	Rules  []ruleView
 	Status *stream.Status
 	Lines  []line
+	// Earlier leads to the rest of the log, if some of it is unread.
+	Earlier string
 	// Culprit is the record of Status.LastFailure, or CulpritErr why it is not shown.
 	Culprit    *card
 	CulpritErr string
@@ -53,7 +55,7 @@ type ruleView struct {
 	Violations int64
 	Share      string
 	Trend      trend
-	Note       string
+	Note       badge
 	Builtin    bool // and so its only outcome is error
 }
 
@@ -82,7 +84,7 @@ func (v *gateView) addRules(texts []ruleText, run series) {
 			if about, ok := builtins[r.Name]; ok {
 				r.About, r.Builtin = markdown(about), true
 			} else {
-				r.Note = "Not in this config."
+				r.Note = badge{toneWarn, "Not in this config."}
 			}
 			index[r.Name], v.Rules = len(v.Rules), append(v.Rules, r)
 		}
@@ -109,7 +111,7 @@ func (v *gateView) addRules(texts []ruleText, run series) {
 			part{Class: "skipped", Label: "skipped", Count: c.Skipped},
 			part{Class: "unjudged", Count: max(0, v.Total.Read-c.Pass-c.Fail-c.Null-c.Error-c.Skipped)})
 		if c.Pass+c.Fail+c.Error == 0 && c.Null+c.Skipped > 0 {
-			r.Note = "Null or skipped on every record. Is a name misspelt?"
+			r.Note = badge{toneWarn, "Null or skipped on every record. Is a name misspelt?"}
 		}
 	}
 }
@@ -131,6 +133,11 @@ func (v *gateView) addNotices(s *state) {
 	case status.LastFailure != nil && !status.LastFailure.Passed:
 		v.State = badge{toneBad, "Stopped"}
 		failure := status.LastFailure
+		for i := range v.Rules {
+			if slices.Contains(failure.Rules, v.Rules[i].Name) { // the record is in no count until the gate gets past it
+				v.Rules[i].Note = badge{toneBad, "Stopped the gate at " + failure.Source + "."}
+			}
+		}
 		v.Notices = append(v.Notices, notice{
 			Tone: toneBad, Title: strings.Join(failure.Rules, " and ") + " stopped the gate at " + failure.Source,
 			Text:    "Nothing from that record on has been written. Mend the rule, or send this one record to the quarantine:",

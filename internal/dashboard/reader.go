@@ -133,7 +133,7 @@ func (r *reader) readStatus(ctx context.Context) (bool, error) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.status, r.culprit, r.culpritErr = status, culprit, culpritErr
+	r.status, r.statusAt, r.culprit, r.culpritErr = status, time.Now(), culprit, culpritErr
 	return false, nil
 }
 

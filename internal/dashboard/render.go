@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"html/template"
 	"io"
+	"strings"
 	"sync"
 	"time"
 
@@ -48,6 +49,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"percent": terminal.Percent,
 		"safe":    terminal.Safe,
 		"lines":   terminal.SafeLines,
+		"words":   func(line string) []string { return strings.Split(line, " ") },
 		"moment":  moment,
 		"clock":   func(t time.Time) string { return t.UTC().Format("Jan 2 15:04:05") },
 	}).ParseFS(templateFiles, "assets/*.html"))

@@ -45,11 +45,16 @@ func Report(ctx context.Context, cfg *config.Config, gates []*config.Gate, since
 
 func (r *reader) readAll(ctx context.Context) error {
 	defer r.close()
+	told := time.Now()
 	for _, s := range r.steps() {
 		for more := true; more; {
 			var err error
 			if more, err = s.read(ctx); err != nil {
 				return err
+			}
+			if more && time.Since(told) > 5*time.Second {
+				told = time.Now()
+				r.log.Info("reading the history, newest first", "gate", r.spec.Name, "reached", r.reached)
 			}
 		}
 	}

@@ -202,6 +202,17 @@ func TestThePageSaysWhatItCannotRead(t *testing.T) {
 	r.shows(r.serve().URL(), "Cannot read the status", "names no brokers", "Unknown")
 }
 
+func TestAnOldStatusIsNotPassedOffAsNew(t *testing.T) {
+	w := newWatch(&config.Config{}, &config.Gate{Name: "shop"}, quiet)
+	defer w.close()
+	w.status, w.statusAt = &stream.Status{Members: []stream.Member{{}}}, noon
+	for age, want := range map[time.Duration]string{time.Second: "Running", time.Hour: "Unknown"} {
+		if got := w.view(&site{Now: noon.Add(age)}, "").State.Text; got != want {
+			t.Errorf("a status read %v ago shows as %s", age, got)
+		}
+	}
+}
+
 func TestHistoryIsReadNewestFirstAndOnlyAsFarAsWanted(t *testing.T) {
 	r := newRig(t, shopConfig)
 	_, err := stream.Run(t.Context(), r.cfg, stream.Options{Once: true, Logger: quiet})

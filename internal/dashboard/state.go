@@ -27,7 +27,8 @@ type state struct {
 	// nobody was looking.
 	gap bool
 
-	status *stream.Status // nil until read, and in the report of a check
+	status   *stream.Status // nil until read, and in the report of a check
+	statusAt time.Time
 	// culprit is the record of the last failure, or culpritErr why it is not known.
 	culprit    *card
 	culpritErr string

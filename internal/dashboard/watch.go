@@ -85,11 +85,17 @@ func (w *watch) view(site *site, name string) *gateView {
 	for _, choice := range windows {
 		v.Windows = append(v.Windows, link{Text: choice.name, Href: site.href(place{gate: v.Name, window: choice.name}), Current: choice == chosen})
 	}
+	if longest := windows[len(windows)-1]; w.loading(site.Now.Add(-longest.span)) && !w.loading(from) {
+		v.Earlier = site.href(place{gate: v.Name, view: viewEvents, window: longest.name})
+	}
 	if w.loading(from) && len(w.faults) == 0 {
 		v.Loading = "Reading the history, newest first."
 		if !w.reached.IsZero() && !w.gap {
 			v.Loading = "Still reading the history: the counts go back to " + moment(w.reached) + " so far."
 		}
+	}
+	if w.status != nil && site.Now.Sub(w.statusAt) > unwatchedAfter {
+		v.State, v.Loading = badge{toneWarn, "Unknown"}, "The status is that of "+moment(w.statusAt)+". Waiting for the cluster."
 	}
 	return v
 }
@@ -119,8 +125,7 @@ func (w *watch) run(fresh chan struct{}) {
 	w.mu.Unlock()
 }
 
-// repeat rests for at least as long as each step took: the page may share its
-// process with the gate.
+// repeat rests longer after a long step: the page may share its process with the gate.
 func (w *watch) repeat(ctx context.Context, s step, tried func()) {
 	defer tried()
 	for {
