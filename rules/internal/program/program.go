@@ -7,13 +7,10 @@
 package program
 
 import (
-	"fmt"
-	"strings"
-	"unicode/utf8"
-
 	"github.com/expr-lang/expr/vm"
 
 	"github.com/assay/assay/internal/scalar"
+	"github.com/assay/assay/internal/sql"
 	"github.com/assay/assay/schemas"
 )
 
@@ -132,17 +129,4 @@ type Error struct {
 }
 
 // Error returns the message, then the line with a caret under the place.
-func (e *Error) Error() string {
-	const margin = 60
-	offset := min(max(e.Offset, 0), len(e.Source))
-	before := e.Source[strings.LastIndexByte(e.Source[:offset], '\n')+1 : offset]
-	after, _, _ := strings.Cut(e.Source[offset:], "\n")
-	if runes := []rune(before); len(runes) > margin {
-		before = "…" + string(runes[len(runes)-margin:])
-	}
-	if runes := []rune(after); len(runes) > margin {
-		after = string(runes[:margin]) + "…"
-	}
-	line := strings.NewReplacer("\t", " ", "\r", " ").Replace(before + after)
-	return fmt.Sprintf("%s\n  %s\n  %s^", e.Message, strings.TrimRight(line, " "), strings.Repeat(" ", utf8.RuneCountInString(before)))
-}
+func (e *Error) Error() string { return e.Message + "\n" + sql.Caret(e.Source, e.Offset) }
