@@ -33,6 +33,7 @@ type rule struct {
 	Rule
 	when, check *program.Program
 	key         []*program.Program // the columns of Unique or References
+	batch       bool               // it has no check, and its outcome comes with the record
 	// holds is the result of check that passes: false where it selects bad rows.
 	holds    bool
 	violated [OutcomeSkipped + 1]bool
@@ -296,7 +297,8 @@ func (c *compiler) compileRule(at place, spec Rule) rule {
 		if source, offset, ok := sql.RowFilter(r.UnexpectedRows); ok {
 			r.check = predicate("unexpected_rows", source, offset)
 		} else {
-			c.report(at, "unexpected_rows", 0, "the query must have the form SELECT * FROM {batch} WHERE …")
+			r.batch = true
+			c.checkQuery(at, r.UnexpectedRows)
 		}
 	}
 	if r.When != "" {

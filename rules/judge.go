@@ -36,6 +36,7 @@ type Judge struct {
 	meta  metaBuilder
 
 	verdict  Verdict
+	answers  []Answer // of the record in hand
 	outcomes []Outcome
 	faults   []fault // by rule; good where the outcome is OutcomeError
 
@@ -82,7 +83,7 @@ func isRecordError(err error) bool {
 // is never the record's fault: it is the registry's, or the context's.
 func (j *Judge) Judge(ctx context.Context, r *Record, now time.Time) (v *Verdict, err error) {
 	v = j.begin(r)
-	j.env.Now = now.UnixMicro()
+	j.env.Now, j.answers = now.UnixMicro(), r.Answers
 	// A record that trips a bug would otherwise stop the gate at every restart.
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -246,6 +247,10 @@ func (j *Judge) runRules(from int) (next int) {
 				j.outcomes[next] = OutcomeSkipped
 				continue
 			}
+		}
+		if r.batch {
+			j.outcomes[next], j.faults[next] = j.answer(next).Outcome, fault{}
+			continue
 		}
 		switch result, err := r.check.Eval(&j.env); {
 		case err != nil:

@@ -64,6 +64,9 @@ func (j *Judge) explain(i int, outcome Outcome) Violation {
 	if outcome == OutcomeError {
 		f = j.faults[i]
 	}
+	if r.batch && f.in == nil {
+		return Violation{Rule: r.Name, Outcome: outcome, Action: r.OnViolation, Message: clip(j.answer(i).Message, maxMessage)}
+	}
 	message, columns := j.describe(f.in, f.err, false)
 	switch {
 	case f.in == r.when:

@@ -20,6 +20,8 @@ type Record struct {
 	Headers   []Header
 	// Patch is a STRUCT of columns to set before any fix or step, or NULL.
 	Patch schemas.Value
+	// Answers is in the order of Ruleset.Rules, and matters where one NeedsBatch.
+	Answers []Answer
 }
 
 // The names under which a record is refused for another reason than a rule.

@@ -3,6 +3,7 @@ package stream
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -46,6 +47,18 @@ func newPlan(ctx context.Context, cfg *config.Config, spec *config.Gate, waive [
 		return nil, offsets.Permanent(err)
 	}
 	return p, err
+}
+
+// streamable refuses a rule whose verdict would depend on where a transaction
+// happened to end.
+func streamable(spec *config.Gate) error {
+	for _, rule := range spec.Spec.Rules {
+		if rule.NeedsBatch() {
+			return blame(ErrUsage, fmt.Errorf("%s: rule %q looks across rows, and a stream has no batch to give it. "+
+				"Run it with `assay check`, or as a rule of a view under `views:`; in a gate, use `unique`, `references` or `alarm`", rule.Source, rule.Name))
+		}
+	}
+	return nil
 }
 
 // forSilver returns the rules for rows that are in silver already. Those have

@@ -74,6 +74,9 @@ func (r *runner) reload(ctx context.Context, cfg *config.Config) error {
 	if !reflect.DeepEqual(cfg.Kafka, r.cfg.Kafka) || spec.Keyed != r.spec.Keyed {
 		r.log.Warn("the changes to `kafka:` or `keyed:` take effect only at a restart")
 	}
+	if err := streamable(spec); err != nil {
+		return err
+	}
 	p, err := newPlan(ctx, cfg, spec, r.o.Waive)
 	if err != nil {
 		return err

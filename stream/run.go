@@ -122,6 +122,9 @@ func newRunners(cfg *config.Config, o Options) ([]*runner, error) {
 	}
 	var runners []*runner
 	for _, spec := range specs {
+		if err := streamable(spec); err != nil {
+			return runners, err
+		}
 		g, err := newGate(cfg, spec, cfg.Limits.Memory/int64(len(specs)), o.Logger)
 		if err != nil {
 			return runners, err

@@ -27,6 +27,8 @@ type Status struct {
 	LastFailure *Failure  `json:"last_failure"`
 	// Alarms are those that are raised.
 	Alarms []Alarm `json:"alarms"`
+	// Views has the last refresh of each view that belongs to the gate.
+	Views []ViewStatus `json:"views,omitempty"`
 }
 
 // Member is a running instance, or a command that has the hold.
@@ -57,6 +59,16 @@ type Failure struct {
 	Passed bool `json:"passed"`
 }
 
+// ViewStatus is a view's last refresh.
+type ViewStatus struct {
+	Name string    `json:"name"`
+	Gold string    `json:"gold,omitempty"`
+	Time time.Time `json:"time"`
+	Rows int64     `json:"rows"`
+	// Failure says why it published nothing. Gold then has the last good result.
+	Failure string `json:"failure,omitempty"`
+}
+
 // Status reads where the gate stands.
 func (g *Gate) Status(ctx context.Context) (*Status, error) { return g.status(ctx, true) }
 
@@ -83,6 +95,13 @@ func (g *Gate) status(ctx context.Context, countOpen bool) (*Status, error) {
 	}
 	if s.Alarms, err = raisedAlarms(p, ledger); err != nil {
 		return nil, err
+	}
+	for _, view := range g.cfg.Views {
+		if e, err := events.LastRefresh(ledger, view.Name); err != nil {
+			return nil, err
+		} else if e != nil && e.View != nil {
+			s.Views = append(s.Views, ViewStatus{view.Name, e.View.Gold, e.Time, e.View.Rows, e.View.Failure})
+		}
 	}
 	if err := g.positions(ctx, s, ledger); err != nil || len(ledger.Checkpoints) == 0 || !countOpen {
 		return s, err

@@ -50,6 +50,8 @@ Exit codes: 0 fine, 1 could not do it, 2 bad usage or config, 3 the data is at f
 	addGroup(root, "Advanced", []*cobra.Command{
 		newOffsetsCommand(app),
 		newRepairCommand(app),
+		newQueryCommand(app),
+		newRefreshCommand(app),
 	})
 	return root
 }

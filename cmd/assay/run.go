@@ -19,6 +19,7 @@ import (
 	"github.com/assay/assay/internal/present"
 	"github.com/assay/assay/internal/reload"
 	"github.com/assay/assay/internal/terminal"
+	"github.com/assay/assay/internal/views"
 	"github.com/assay/assay/rules"
 	"github.com/assay/assay/stream"
 )
@@ -161,5 +162,5 @@ func (s *service) gateWithProgress(ctx context.Context, o stream.Options) ([]*ru
 			count(report, took)
 		}
 	}
-	return stream.Run(ctx, s.cfg, o)
+	return views.Run(ctx, s.cfg, o)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/internal/resources"
 	"github.com/assay/assay/internal/terminal"
+	"github.com/assay/assay/internal/views"
 )
 
 // validation is the output of `validate`.
@@ -49,6 +50,9 @@ missing or wrong. It creates and writes nothing. The exit code is 1 if a gate co
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, gates, err := app.gates()
+			if err == nil {
+				err = views.Validate(cmd.Context(), cfg)
+			}
 			if mistakes, ok := errors.AsType[config.Errors](err); ok && app.json {
 				return errors.Join(err, app.printJSON(validation{Errors: mistakes}))
 			} else if err != nil {

@@ -59,7 +59,7 @@ type sighting struct{ place, message string }
 func Run(ctx context.Context, j *Judge, source Source, o Options) (*Result, error) {
 	result := &Result{Report: j.declared.NewReport(j.gate.Name), rules: j.declared.Rules(), first: map[string]sighting{}}
 	result.Alarms = j.newAlarms()
-	return result, source(ctx, j, func(in *Input) error {
+	return result, source.whole(ctx, o.Now, func(in *Input) error {
 		v, err := j.Judge(ctx, &in.Record, o.Now)
 		if err != nil {
 			return err
@@ -79,7 +79,7 @@ func Run(ctx context.Context, j *Judge, source Source, o Options) (*Result, erro
 		}
 		result.noteFirst(in, v)
 		return nil
-	})
+	}, j)
 }
 
 // noteFirst builds messages only for a record that shows something new.

@@ -87,7 +87,7 @@ func (j *Judge) Baseline(ctx context.Context, older *config.Config) (*Judge, err
 // Files are read once, so the new config's columns type the cells of a CSV.
 func Compare(ctx context.Context, old, current *Judge, source Source, o Options) (*Comparison, error) {
 	c := &Comparison{Gate: current.gate.Name, Changes: []*Change{}, byMove: map[move]*Change{}}
-	err := source(ctx, current, func(in *Input) error {
+	err := source.whole(ctx, o.Now, func(in *Input) error {
 		old.fromTopic = current.fromTopic
 		was, err := old.Judge(ctx, &in.Record, o.Now)
 		if err != nil {
@@ -108,7 +108,7 @@ func Compare(ctx context.Context, old, current *Judge, source Source, o Options)
 		}
 		c.add(in, from, to, reasons, func() json.RawMessage { return current.show(ctx, &in.Record, true) })
 		return err
-	})
+	}, current, old)
 	c.Changes = slices.AppendSeq(c.Changes, maps.Values(c.byMove))
 	slices.SortFunc(c.Changes, func(a, b *Change) int {
 		return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.To, b.To), cmp.Compare(b.Count, a.Count), cmp.Compare(a.Rule, b.Rule))

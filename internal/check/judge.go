@@ -6,12 +6,14 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/internal/claims"
 	"github.com/assay/assay/internal/files"
 	"github.com/assay/assay/internal/references"
+	"github.com/assay/assay/internal/sqlstore"
 	"github.com/assay/assay/offsets"
 	"github.com/assay/assay/rules"
 	"github.com/assay/assay/schemas"
@@ -20,6 +22,12 @@ import (
 // Judge gives one gate's verdicts. What a running gate keeps in Kafka, it keeps
 // in memory. It is for one goroutine.
 type Judge struct {
+	// Tables are what queries can read besides {batch} and the references.
+	Tables sqlstore.Catalog
+	// Timeout bounds each query. Zero is sqlstore.DefaultTimeout.
+	Timeout time.Duration
+
+	cfg      *config.Config
 	gate     *config.Gate
 	declared *rules.Ruleset
 	options  rules.Options
@@ -31,6 +39,9 @@ type Judge struct {
 	parents func(context.Context) (*references.Set, error)
 	// fromTopic says that the records' ids are real. Otherwise they go by number.
 	fromTopic bool
+
+	findings []finding // by rule, once Foresee has run
+	judged   int64     // records since then
 }
 
 // NewJudge compiles a gate's rules. It never registers a schema.
@@ -43,7 +54,7 @@ func NewJudge(ctx context.Context, cfg *config.Config, gate *config.Gate) (*Judg
 	if err != nil {
 		return nil, err
 	}
-	j := &Judge{gate: gate, declared: ruleset, options: rules.Options{Schemas: files.NewSchemas(registry)}}
+	j := &Judge{cfg: cfg, gate: gate, declared: ruleset, options: rules.Options{Schemas: files.NewSchemas(registry)}}
 	j.parents = func(ctx context.Context) (*references.Set, error) {
 		return references.Snapshot(ctx, cfg, ruleset, registry)
 	}
@@ -71,6 +82,7 @@ func (j *Judge) nameHolder(s offsets.Source) string {
 
 // Judge returns a record's verdict, which is good until the next call.
 func (j *Judge) Judge(ctx context.Context, r *rules.Record, now time.Time) (*rules.Verdict, error) {
+	r.Answers = j.answers()
 	if j.options.Parents == nil {
 		parents, err := j.parents(ctx)
 		if err != nil {
@@ -100,10 +112,14 @@ func (j *Judge) Silver(ctx context.Context, r *rules.Record, v *rules.Verdict) j
 	if v.Value == nil {
 		return json.RawMessage("null")
 	}
+	return j.show(ctx, cleaned(r, v), false)
+}
+
+// cleaned returns a record as silver would get it.
+func cleaned(r *rules.Record, v *rules.Verdict) *rules.Record {
 	out := *r
-	out.Value = append([]byte(nil), v.Value...)
-	out.Headers = append(append([]rules.Header(nil), r.Headers...), v.SetHeaders...)
-	return j.show(ctx, &out, false)
+	out.Value, out.Headers = slices.Clone(v.Value), slices.Concat(r.Headers, v.SetHeaders)
+	return &out
 }
 
 func (j *Judge) show(ctx context.Context, r *rules.Record, mask bool) json.RawMessage {

@@ -155,6 +155,14 @@ func (v *gateView) addNotices(s *state) {
 		v.Notices = append(v.Notices, notice{Tone: toneInfo, Title: "The gate last ran other rules",
 			Text: "The counts are the gate's own (ruleset " + status.Ruleset + "). The definitions are those of " + s.configPath + " (" + s.ruleset + ")."})
 	}
+	if status != nil {
+		for _, view := range status.Views {
+			if view.Failure != "" {
+				v.Notices = append(v.Notices, notice{Tone: toneBad, Title: "The view " + view.Name + " was not refreshed",
+					Text: plain(view.Failure, maxRaw) + ". Its last good result stands. To try again:", Command: v.Command("refresh", view.Name)})
+			}
+		}
+	}
 	told := map[string]bool{}
 	for _, what := range slices.Backward(slices.Sorted(maps.Keys(s.faults))) {
 		if cause := s.faults[what]; !told[cause] {

@@ -59,6 +59,13 @@ func (s Status) Write(w io.Writer) error {
 		state := map[bool]string{true: "since passed", false: "still in the way"}[f.Passed]
 		facts.Row("last failure", fmt.Sprintf("%s at %s, %s (%s)", strings.Join(f.Rules, ", "), f.Source, moment(f.Time), state))
 	}
+	for _, v := range s.Views {
+		state := fmt.Sprintf("%s, refreshed %s", terminal.Plural(v.Rows, "row"), moment(v.Time))
+		if v.Failure != "" {
+			state = fmt.Sprintf("failed %s: %s", moment(v.Time), v.Failure)
+		}
+		facts.Row("view "+v.Name, state)
+	}
 	p.table(facts)
 	return p.flush()
 }

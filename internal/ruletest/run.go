@@ -68,16 +68,28 @@ func (t *Test) run(ctx context.Context, j *check.Judge) (Result, error) {
 	j.Reset()
 	var verdict *rules.Verdict
 	var record rules.Record
-	for offset, value := range append(slices.Clip(t.given), t.input.Value) {
-		var err error
-		record = t.input
-		record.Offset = int64(offset)
-		if record.Value, err = t.encode(ctx, j, value); err != nil {
-			return Result{}, err
+	records := func(visit func(*rules.Record) error) (err error) {
+		for offset, value := range append(slices.Clip(t.given), t.input.Value) {
+			record = t.input
+			record.Offset = int64(offset)
+			if record.Value, err = t.encode(ctx, j, value); err != nil {
+				return err
+			}
+			if err := visit(&record); err != nil {
+				return err
+			}
 		}
-		if verdict, err = j.Judge(ctx, &record, t.now); err != nil {
-			return Result{}, err
-		}
+		return nil
+	}
+	if err := j.Foresee(ctx, records, t.now); err != nil {
+		return Result{}, err
+	}
+	err := records(func(r *rules.Record) (err error) {
+		verdict, err = j.Judge(ctx, r, t.now)
+		return err
+	})
+	if err != nil {
+		return Result{}, err
 	}
 
 	result := Result{Name: t.name, Source: t.at.String(), Gate: t.gate.Name}

@@ -65,6 +65,17 @@ func (r *relation) fields() []schemas.Field {
 	return fields
 }
 
+// shape returns a table with the relation's columns, and no rows.
+func (r *relation) shape() *Table {
+	t := &Table{Columns: r.fields(), Loose: r.blank}
+	for i, c := range r.columns {
+		if c.secret.exposes(c.typ) {
+			t.Sensitive = append(t.Sensitive, schemas.Path{t.Columns[i].Name}.String())
+		}
+	}
+	return t
+}
+
 // known returns nil for the type of the literal NULL, which only queries keep apart.
 func known(t *schemas.Type) *schemas.Type {
 	if t == scalar.NullType {

@@ -21,6 +21,7 @@ type term struct {
 	// loose has the columns of its own scope that it reads outside any aggregate.
 	loose                []*binding
 	aggregated, windowed bool
+	correlated           bool // it reads a column of an outer query
 }
 
 func (t term) exposed() bool { return t.secret.exposes(t.typ) }
@@ -35,6 +36,7 @@ func combined(text string, typ *schemas.Type, parts ...term) term {
 			}
 		}
 		t.aggregated, t.windowed = t.aggregated || part.aggregated, t.windowed || part.windowed
+		t.correlated = t.correlated || part.correlated
 		t.secret.whole, t.offset = t.secret.whole || part.exposed(), max(t.offset, part.offset)
 	}
 	return t
@@ -118,6 +120,8 @@ func (c *compiler) alike(at span, a, b term) (x, y term) {
 // equal leaves a comparison to SQLite, which can then join through an index.
 func (c *compiler) equal(at span, a, b term, operator string) string {
 	a, b = c.alike(at, a, b)
+	c.db.noteLookup(a, b)
+	c.db.noteLookup(b, a)
 	return a.sql + " " + operator + " " + b.sql
 }
 

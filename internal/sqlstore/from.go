@@ -54,6 +54,7 @@ func (c *compiler) join(s *span, in *scope) string {
 	left := *in
 	right, text := c.tableReference(s, in)
 	in.add(right)
+	right.probed = kind == "SEMI" || kind == "ANTI"
 	on := "1"
 	switch {
 	case natural:
@@ -76,7 +77,7 @@ func (c *compiler) join(s *span, in *scope) string {
 		}
 		on, *s = c.condition((*s)[:end], env{scope: in, clause: "ON"}).sql, (*s)[end:]
 	}
-	if kind != "SEMI" && kind != "ANTI" {
+	if !right.probed {
 		return fmt.Sprintf(" %s JOIN %s ON %s", kind, text, on)
 	}
 	filter := fmt.Sprintf("EXISTS (SELECT 1 FROM %s WHERE %s)", text, on)

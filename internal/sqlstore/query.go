@@ -148,6 +148,12 @@ func (c *compiler) compound(s span, outer *scope, set bool, anchored func(*relat
 // combine casts the columns of some selects to their common types, and joins them.
 // The first one's types are final if fixed.
 func (c *compiler) combine(selects []*selection, parts []span, operators []string, fixed bool) *relation {
+	widest := slices.MaxFunc(selects, func(a, b *selection) int { return len(a.items) - len(b.items) }).items
+	for _, s := range selects {
+		for s.blank && len(s.items) < len(widest) {
+			s.items = append(s.items, absent(widest[len(s.items)].name))
+		}
+	}
 	r := selects[0].relation()
 	for i, s := range selects {
 		if len(s.items) != len(r.columns) {
@@ -164,6 +170,12 @@ func (c *compiler) combine(selects []*selection, parts []span, operators []strin
 			if out.origin != item.origin || out.origin == nil {
 				out.origin, out.secret = nil, secrecy{whole: out.secret.exposes(out.typ) || item.exposed()}
 			}
+		}
+	}
+	// Recursion can carry a value from any column into any other.
+	if fixed && slices.ContainsFunc(r.columns, func(out column) bool { return out.secret.exposes(out.typ) }) {
+		for j := range r.columns {
+			r.columns[j].secret.whole = true
 		}
 	}
 	r.sql = ""

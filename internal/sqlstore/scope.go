@@ -24,6 +24,8 @@ type scopeTable struct {
 	bindings []*binding
 	identity string
 	blank    bool
+	// probed says that it is the right side of a semi or an anti join.
+	probed bool
 }
 
 // binding is a column in scope.
@@ -59,6 +61,8 @@ func (b *binding) term(from *scope) term {
 	t := term{column: b.column, sql: b.sql}
 	if slices.Contains(from.tables, b.table) { // an outer query's column is a constant
 		t.loose = []*binding{b}
+	} else {
+		t.correlated = true
 	}
 	return t
 }

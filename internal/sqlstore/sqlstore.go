@@ -13,6 +13,8 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io"
+	"maps"
 	"strconv"
 	"strings"
 	"time"
@@ -57,6 +59,7 @@ type DB struct {
 	names   int // how many SQLite names are taken
 	tables  map[string]*stored
 	views   map[string]*relation // nil while one is being compiled
+	lookups map[lookup][]string
 	calls   []int64
 	scratch scalar.Context
 	held    int64 // by aggregates
@@ -67,7 +70,7 @@ type DB struct {
 // temporary file, which is gone when the process ends.
 func Open(ctx context.Context, catalog Catalog, o Options) (*DB, error) {
 	o.Timeout, o.Memory = cmp.Or(o.Timeout, DefaultTimeout), cmp.Or(o.Memory, 128<<20)
-	db := &DB{catalog: catalog, options: o, pool: sql.OpenDB(connector{}), tables: map[string]*stored{}, views: map[string]*relation{}}
+	db := &DB{catalog: maps.Clone(catalog), options: o, pool: sql.OpenDB(connector{}), tables: map[string]*stored{}, views: map[string]*relation{}, lookups: map[lookup][]string{}}
 	var err error
 	if db.conn, err = db.pool.Conn(ctx); err == nil {
 		// 16 MiB of pages in memory, and 16 GiB in all.
@@ -95,7 +98,7 @@ func (db *DB) Close() {
 // Define adds a table to the catalog, in place of any of that name.
 func (db *DB) Define(name string, t *Table) {
 	name = strings.ToLower(name)
-	db.catalog[name] = Source{Open: func(context.Context) (*Table, error) { return t, nil }}
+	db.catalog[name] = t.Source()
 	delete(db.tables, name)
 	clear(db.views)
 }
@@ -121,13 +124,19 @@ func (db *DB) Query(ctx context.Context, query string, params map[string]schemas
 	return db.run(ctx, r)
 }
 
-// Check finds the mistakes in a query without running it, and returns its columns.
-func (db *DB) Check(ctx context.Context, query string, params map[string]schemas.Value) ([]schemas.Field, error) {
+// Check finds the mistakes in a query without running it. It returns a table that
+// has the query's columns and no rows.
+func Check(ctx context.Context, catalog Catalog, query string, params map[string]schemas.Value) (*Table, error) {
+	db, err := Open(ctx, catalog, Options{})
+	if err != nil {
+		return nil, err
+	}
+	defer db.Close()
 	r, err := db.compile(ctx, query, params, false)
 	if err != nil {
 		return nil, err
 	}
-	return r.fields(), nil
+	return r.shape(), nil
 }
 
 // run keeps a result in the database, so that a failure comes before any row is
@@ -137,6 +146,9 @@ func (db *DB) run(ctx context.Context, r *relation) (*Result, error) {
 		if err := db.load(ctx, table); err != nil {
 			return nil, err
 		}
+	}
+	if err := db.index(ctx); err != nil {
+		return nil, err
 	}
 	result := &Result{Columns: r.fields(), db: db, relation: r, table: db.fresh()}
 	limited, cancel := context.WithTimeout(ctx, db.options.Timeout)
@@ -166,14 +178,12 @@ type Result struct {
 	table    string
 }
 
-// Sensitive returns the names of the columns that can show a sensitive value.
-func (r *Result) Sensitive() (names []string) {
-	for i, c := range r.relation.columns {
-		if c.secret.exposes(c.typ) {
-			names = append(names, r.Columns[i].Name)
-		}
-	}
-	return names
+// Table returns the result as a table, in which all that can show a sensitive
+// value is a sensitive column.
+func (r *Result) Table() *Table {
+	t := r.relation.shape()
+	t.Scan = func(ctx context.Context, visit func(schemas.Value) error) error { return r.Each(ctx, false, visit) }
+	return t
 }
 
 // Each calls visit with each row in order, as a STRUCT that is good until visit
@@ -191,6 +201,23 @@ func (r *Result) Each(ctx context.Context, mask bool, visit func(row schemas.Val
 		}
 		return visit(schemas.Struct(pairs))
 	})
+}
+
+// Sample returns the first row, masked and cut short, for a message.
+func (r *Result) Sample(ctx context.Context) (text string, err error) {
+	const mostColumns, mostBytes = 8, 60
+	err = r.Each(ctx, true, func(row schemas.Value) error {
+		var parts []string
+		for pairs := row.Members(); len(pairs) > 0 && len(parts) < mostColumns; pairs = pairs[2:] {
+			parts = append(parts, pairs[0].Text()+" = "+pairs[1].Brief(mostBytes))
+		}
+		text = strings.Join(parts, ", ")
+		return io.EOF
+	})
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return text, err
 }
 
 func (db *DB) each(ctx context.Context, statement string, width int, visit func([]any) error) error {

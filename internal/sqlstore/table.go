@@ -28,7 +28,13 @@ type Table struct {
 	Sensitive []string
 	// Scan calls visit with each row: a STRUCT, or NULL for one with no fields.
 	// It can be called again, and must then give the same rows in the same order.
+	// It is nil in a table that is only for Check, where Loose admits any name.
 	Scan func(ctx context.Context, visit func(row schemas.Value) error) error
+}
+
+// Source returns the table as an entry of a Catalog.
+func (t *Table) Source() Source {
+	return Source{Open: func(context.Context) (*Table, error) { return t, nil }}
 }
 
 // Extra is a column that describes a row.
@@ -56,6 +62,7 @@ type stored struct {
 }
 
 type storedColumn struct {
+	of        *stored
 	name, sql string
 	typ       *schemas.Type
 	secret    secrecy
@@ -75,7 +82,7 @@ func (db *DB) open(ctx context.Context, source Source) (*stored, error) {
 	for _, f := range t.Columns {
 		s.add(f.Name, f.Type).declared = true
 	}
-	if t.Loose {
+	if s.blank = t.Loose; t.Loose && t.Scan != nil {
 		if err := s.discover(ctx); err != nil {
 			return nil, err
 		}
@@ -105,7 +112,7 @@ func (db *DB) open(ctx context.Context, source Source) (*stored, error) {
 }
 
 func (s *stored) add(name string, t *schemas.Type) *storedColumn {
-	c := &storedColumn{name: name, sql: "c" + strconv.Itoa(len(s.columns)), typ: t}
+	c := &storedColumn{of: s, name: name, sql: "c" + strconv.Itoa(len(s.columns)), typ: t}
 	s.columns, s.byName[name], s.byName[strings.ToLower(name)] = append(s.columns, c), c, c
 	return c
 }
@@ -120,7 +127,6 @@ func (s *stored) find(name string) *storedColumn {
 // discover adds the undeclared fields, each with the scalar type that all its
 // values share, if they do.
 func (s *stored) discover(ctx context.Context) error {
-	s.blank = true
 	err := s.Scan(ctx, func(row schemas.Value) error {
 		for pairs := row.Members(); len(pairs) > 0; pairs = pairs[2:] {
 			s.blank = false
@@ -139,7 +145,6 @@ func (s *stored) discover(ctx context.Context) error {
 			c.typ = nil
 		}
 	}
-	s.blank = s.blank && s.Columns == nil
 	return err
 }
 

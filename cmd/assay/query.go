@@ -1,0 +1,77 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/sql"
+	"github.com/assay/assay/internal/sqlstore"
+	"github.com/assay/assay/internal/views"
+)
+
+func newQueryCommand(app *app) *cobra.Command {
+	var reveal bool
+	var timeout time.Duration
+	cmd := &cobra.Command{
+		Use:   "query SQL",
+		Short: "Run SQL over silver, quarantine and the views",
+		Long: `Runs one SELECT, in Spark SQL's syntax, on this machine; - reads it from stdin.
+Each gate is a table of its silver, and <gate>_quarantine has its open entries,
+with their id and rules. The config's views are tables too.
+
+Topics are cached under the user's cache directory, or ASSAY_CACHE_DIR, so the
+next query fetches only what is new. The cache can be deleted at any time.`,
+		Example: `  assay query 'SELECT country, sum(amount) FROM orders GROUP BY 1 ORDER BY 2 DESC'
+  assay query 'SELECT rules, count(*) FROM orders_quarantine GROUP BY rules'
+  assay query --json - < report.sql`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, query, write := cmd.Context(), args[0], views.WriteTable
+			if app.json {
+				write = views.WriteJSON
+			}
+			cfg, _, err := app.gates()
+			if err != nil {
+				return err
+			}
+			if query == "-" {
+				text, err := io.ReadAll(io.LimitReader(interruptible(ctx, app.stdin), sql.MaxSource+1))
+				if query = string(text); err != nil {
+					return err
+				}
+			}
+			err = app.onStore(ctx, cfg, timeout, func(store *views.Store) error {
+				return store.Query(ctx, query, func(result *sqlstore.Result) error { return write(ctx, app.stdout, result, !reveal) })
+			})
+			if _, mistaken := errors.AsType[*sqlstore.Error](err); mistaken {
+				return usageErrorf("%w", err)
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&reveal, "reveal", false, "show what comes from sensitive columns")
+	addTimeoutFlag(cmd, &timeout)
+	return cmd
+}
+
+func addTimeoutFlag(cmd *cobra.Command, timeout *time.Duration) {
+	cmd.Flags().DurationVar(timeout, "timeout", sqlstore.DefaultTimeout, "stop a query that runs for this `long`; reading its topics does not count")
+}
+
+func (a *app) onStore(ctx context.Context, cfg *config.Config, timeout time.Duration, work func(*views.Store) error) error {
+	if timeout <= 0 {
+		return usageErrorf("--timeout must be above zero")
+	}
+	store, err := views.Open(ctx, cfg, a.log)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	store.Timeout = timeout
+	return work(store)
+}

@@ -1,0 +1,197 @@
+package views
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/check"
+	"github.com/assay/assay/internal/layout"
+	"github.com/assay/assay/internal/scalar"
+	"github.com/assay/assay/internal/sqlstore"
+	"github.com/assay/assay/internal/topiccache"
+	"github.com/assay/assay/quarantine"
+	"github.com/assay/assay/rules"
+	"github.com/assay/assay/schemas"
+	"github.com/assay/assay/stream"
+)
+
+// cursor is the record that a table's Scan has in hand.
+type cursor struct {
+	record *rules.Record
+	entry  *quarantine.Entry // nil in silver
+	show   func() (json []byte, ok bool)
+}
+
+// table returns a gate's silver, or its open quarantine entries.
+func (x *session) table(ctx context.Context, gate *config.Gate, quarantined bool) (*sqlstore.Table, error) {
+	ruleset, err := x.ruleset(ctx, gate)
+	if err != nil {
+		return nil, err
+	}
+	resolver, err := x.cfg.Resolver()
+	if err != nil {
+		return nil, err
+	}
+	topic, pass := gate.Silver, &quarantine.Pass{}
+	if quarantined {
+		topic = gate.Quarantine
+		pass.Store = quarantine.Store{Cluster: x.cluster, Gate: gate.Name, Topic: topic, Resolutions: layout.Of(x.cfg, gate).Resolutions}
+		if err := pass.Load(ctx); err != nil {
+			return nil, err
+		}
+	}
+	records, err := topiccache.Open(ctx, x.cluster, topic, x.log)
+	if errors.Is(err, topiccache.ErrNoTopic) {
+		return nil, fmt.Errorf("%w: has gate %s run on this cluster?", err, gate.Name)
+	} else if err != nil {
+		return nil, err
+	}
+	x.copies = append(x.copies, records)
+	x.log.Debug("brought the cache up to date", "topic", topic, "fetched", records.Fetched)
+
+	t, at := check.TableOf(gate, ruleset), &cursor{}
+	at.describe(t, quarantined)
+	t.Scan = func(ctx context.Context, visit func(schemas.Value) error) error {
+		judge := ruleset.NewJudge(rules.Options{Schemas: resolver})
+		at.show = func() ([]byte, bool) { return judge.Show(ctx, at.record, false) }
+		each := func() error {
+			row, err := judge.Row(ctx, at.record)
+			// In silver, what has no row is a tombstone or a change event that deletes.
+			if err != nil || row.IsNull() && !quarantined {
+				return err
+			}
+			return visit(row)
+		}
+		if quarantined {
+			return at.entries(ctx, pass, records, each)
+		}
+		return records.Each(ctx, func(r *rules.Record) error {
+			at.record = r
+			return each()
+		})
+	}
+	return t, nil
+}
+
+// ruleset returns a gate's rules with the columns that it has merged.
+func (x *session) ruleset(ctx context.Context, gate *config.Gate) (*rules.Ruleset, error) {
+	ruleset, err := x.cfg.Ruleset(ctx, gate)
+	if err != nil || gate.Spec.Evolution != rules.EvolutionMerge {
+		return ruleset, err
+	}
+	g, err := stream.Open(ctx, x.cfg, gate.Name, x.log)
+	if err != nil {
+		return nil, err
+	}
+	defer g.Close()
+	merged, err := g.MergedColumns(ctx)
+	return ruleset.WithColumns(merged), err
+}
+
+// entries moves the cursor to each open entry among some records.
+func (at *cursor) entries(ctx context.Context, pass *quarantine.Pass, records *topiccache.Copy, visit func() error) error {
+	scan := func(each func(*kgo.Record) error) error {
+		return records.Each(ctx, func(r *rules.Record) error {
+			at.record = r
+			record := &kgo.Record{Topic: pass.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp}
+			for _, h := range r.Headers {
+				record.Headers = append(record.Headers, kgo.RecordHeader(h))
+			}
+			return each(record)
+		})
+	}
+	return pass.Among(ctx, scan, func(e *quarantine.Entry) error {
+		at.entry = e
+		return visit()
+	})
+}
+
+var violationsType = scalar.ArrayOf(&schemas.Type{Kind: schemas.KindStruct, Fields: []schemas.Field{
+	{Name: "rule", Type: scalar.StringType}, {Name: "outcome", Type: scalar.StringType},
+	{Name: "action", Type: scalar.StringType}, {Name: "message", Type: scalar.StringType},
+}})
+
+// describe gives a table the columns that come from outside its rows.
+func (at *cursor) describe(t *sqlstore.Table, quarantined bool) {
+	plain := func(name string, typ *schemas.Type, value func() schemas.Value) sqlstore.Extra {
+		return sqlstore.Extra{Name: name, Type: typ, Hidden: name[0] == '_', Value: func() (schemas.Value, error) { return value(), nil }}
+	}
+	if quarantined {
+		t.Loose = true // an entry may be there for a column too many
+		value := plain("_value", scalar.StringType, at.value)
+		value.Sensitive = true
+		t.Extras = []sqlstore.Extra{
+			plain("id", scalar.StringType, at.id), {Name: "rules", Type: scalar.StringType, Value: at.ruleNames},
+			{Name: "_rules", Type: scalar.StringType, Hidden: true, Value: at.ruleNames},
+			{Name: "_violations", Type: violationsType, Hidden: true, Value: at.violations},
+			plain("_quarantined_at", scalar.TimestampType, func() schemas.Value { return schemas.Timestamp(at.record.Timestamp.UnixMicro()) }),
+			value,
+		}
+	} else {
+		t.Extras = []sqlstore.Extra{plain("_warnings", scalar.StringType, func() schemas.Value { return at.header("assay.warnings") })}
+	}
+	t.Extras = append(t.Extras,
+		plain("_id", scalar.StringType, at.id),
+		plain("_key", scalar.StringType, func() schemas.Value { return text(at.record.Key) }),
+		plain("_timestamp", scalar.TimestampType, at.timestamp),
+	)
+}
+
+func text(b []byte) schemas.Value {
+	if b == nil {
+		return schemas.Value{}
+	}
+	return schemas.String(strings.ToValidUTF8(string(b), "\ufffd"))
+}
+
+func (at *cursor) header(key string) (v schemas.Value) {
+	for _, h := range at.record.Headers {
+		if h.Key == key {
+			v = text(h.Value)
+		}
+	}
+	return v
+}
+
+func (at *cursor) id() schemas.Value { return at.header(quarantine.SourceHeader) }
+
+func (at *cursor) timestamp() schemas.Value {
+	if at.entry != nil {
+		return schemas.Timestamp(at.entry.Timestamp.UnixMicro())
+	}
+	return schemas.Timestamp(at.record.Timestamp.UnixMicro())
+}
+
+func (at *cursor) value() schemas.Value {
+	if json, ok := at.show(); ok {
+		return text(json)
+	}
+	return text(at.record.Value)
+}
+
+func (at *cursor) ruleNames() (schemas.Value, error) {
+	envelope, err := at.entry.Envelope()
+	names := make([]string, len(envelope.Violations))
+	for i, v := range envelope.Violations {
+		names[i] = v.Rule
+	}
+	return schemas.String(strings.Join(names, ",")), err
+}
+
+func (at *cursor) violations() (schemas.Value, error) {
+	envelope, err := at.entry.Envelope()
+	var list []schemas.Value
+	for _, v := range envelope.Violations {
+		var pairs []schemas.Value
+		for i, value := range []string{v.Rule, v.Outcome, v.Action, v.Message} {
+			pairs = append(pairs, schemas.String(violationsType.Elem.Fields[i].Name), schemas.String(value))
+		}
+		list = append(list, schemas.Struct(pairs))
+	}
+	return schemas.Array(list), err
+}

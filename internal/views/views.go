@@ -1,0 +1,276 @@
+// Package views answers queries over what the gates have written, and publishes
+// gold views: the logic of `assay query` and `assay refresh`.
+package views
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/check"
+	"github.com/assay/assay/internal/kafka"
+	"github.com/assay/assay/internal/sqlstore"
+	"github.com/assay/assay/internal/suggest"
+	"github.com/assay/assay/internal/topiccache"
+	"github.com/assay/assay/offsets"
+	"github.com/assay/assay/rules"
+)
+
+const quarantineSuffix = "_quarantine"
+
+// Store is a config's tables and views, on its cluster. It is safe for concurrent use.
+type Store struct {
+	// Timeout bounds each query. Zero is sqlstore.DefaultTimeout.
+	Timeout time.Duration
+
+	cfg      *config.Config
+	cluster  *offsets.Cluster
+	log      *slog.Logger
+	instance string // names this process in events
+}
+
+// Open connects to the config's cluster.
+func Open(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Store, error) {
+	s, err := newStore(cfg, log)
+	if err != nil {
+		return nil, err
+	}
+	if err := kafka.Reach(ctx, s.cluster.Client(), cfg.Kafka.Brokers); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func newStore(cfg *config.Config, log *slog.Logger) (*Store, error) {
+	if len(cfg.Kafka.Brokers) == 0 {
+		return nil, config.Errors{{File: cfg.Path, Message: "queries read Kafka, and the config names no brokers: add `kafka: {brokers: [host:port]}`"}}
+	}
+	opts, err := kafka.Options(cfg.Kafka)
+	if err != nil {
+		return nil, err
+	}
+	host, _ := os.Hostname()
+	s := &Store{cfg: cfg, log: log, instance: fmt.Sprintf("%s-%d", host, os.Getpid())}
+	s.cluster, err = offsets.NewCluster(opts, cfg.Limits.Memory)
+	return s, err
+}
+
+// Close closes the store's connections.
+func (s *Store) Close() { s.cluster.Close() }
+
+// session is some queries that all see each topic as it was when first named.
+type session struct {
+	*Store
+	db     *sqlstore.DB
+	now    time.Time
+	copies []*topiccache.Copy
+	tables sqlstore.Catalog
+}
+
+func (s *Store) begin(ctx context.Context) (_ *session, err error) {
+	x := &session{Store: s, now: time.Now()}
+	x.tables = catalog(s.cfg, true, x.table)
+	x.db, err = sqlstore.Open(ctx, x.tables, sqlstore.Options{Now: x.now, Timeout: s.Timeout, Memory: s.cfg.Limits.Memory})
+	return x, err
+}
+
+func (x *session) end() {
+	x.db.Close()
+	for _, c := range x.copies {
+		c.Close()
+	}
+}
+
+// catalog names a config's tables, views and references. open is called once at
+// most for each table.
+func catalog(cfg *config.Config, withRows bool, open func(_ context.Context, _ *config.Gate, quarantined bool) (*sqlstore.Table, error)) sqlstore.Catalog {
+	all := sqlstore.Catalog{}
+	for _, gate := range cfg.Gates {
+		for _, suffix := range []string{"", quarantineSuffix} {
+			var table *sqlstore.Table
+			all[strings.ToLower(gate.Name)+suffix] = sqlstore.Source{Open: func(ctx context.Context) (_ *sqlstore.Table, err error) {
+				if table == nil {
+					table, err = open(ctx, gate, suffix != "")
+				}
+				return table, err
+			}}
+		}
+	}
+	for _, view := range cfg.Views {
+		all[strings.ToLower(view.Name)] = sqlstore.Source{SQL: view.SQL}
+	}
+	for _, gate := range cfg.Gates {
+		check.AddReferences(all, cfg, gate, withRows)
+	}
+	for i := range cfg.Views {
+		check.AddReferences(all, cfg, rowGate(cfg, &cfg.Views[i], &sqlstore.Table{}), withRows)
+	}
+	return all
+}
+
+// Query runs a query, and calls use with its result.
+func (s *Store) Query(ctx context.Context, query string, use func(*sqlstore.Result) error) error {
+	x, err := s.begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer x.end()
+	result, err := x.db.Query(ctx, query, nil)
+	if err != nil {
+		return err
+	}
+	return use(result)
+}
+
+// source is one of a gate's two tables.
+type source struct {
+	gate        *config.Gate
+	quarantined bool
+}
+
+// sources returns the tables that a view may read, through other views too, in
+// the order in which it names them.
+func sources(cfg *config.Config, view *config.View) (found []source) {
+	seen := map[string]bool{}
+	var follow func(query string)
+	follow = func(query string) {
+		for _, name := range sqlstore.Mentions(query) {
+			if seen[name] {
+				continue
+			}
+			seen[name] = true
+			for _, gate := range cfg.Gates {
+				if rest, ok := strings.CutPrefix(name, strings.ToLower(gate.Name)); ok && (rest == "" || rest == quarantineSuffix) {
+					found = append(found, source{gate, rest != ""})
+				}
+			}
+			if i := slices.IndexFunc(cfg.Views, func(v config.View) bool { return strings.EqualFold(v.Name, name) }); i >= 0 {
+				follow(cfg.Views[i].SQL)
+			}
+		}
+	}
+	follow(view.SQL)
+	for _, r := range view.Require {
+		follow(r.SQL)
+	}
+	for _, r := range view.Rules {
+		follow(r.UnexpectedRows)
+	}
+	return found
+}
+
+// Home returns the gate that a view belongs to: the first that it reads. That
+// gate's instances refresh it, and its topics say how each refresh went.
+func Home(cfg *config.Config, view *config.View) *config.Gate {
+	if found := sources(cfg, view); found != nil {
+		return found[0].gate
+	}
+	return cfg.Gates[0]
+}
+
+// Validate finds the mistakes in a config's queries that show without Kafka or a
+// registry. They are a config.Errors.
+func Validate(ctx context.Context, cfg *config.Config) error {
+	var errs []error
+	for _, gate := range cfg.Gates {
+		if gate.Subject == "" && slices.ContainsFunc(gate.Spec.Rules, check.NeedsBatch) {
+			errs = append(errs, checkRules(ctx, cfg, gate, nil))
+		}
+	}
+	for i := range cfg.Views {
+		errs = append(errs, validateView(ctx, cfg, &cfg.Views[i]))
+	}
+	var mistakes config.Errors
+	for _, err := range errs {
+		if found, ok := errors.AsType[config.Errors](err); ok {
+			mistakes = append(mistakes, found...)
+		} else if err != nil {
+			return err
+		}
+	}
+	if mistakes != nil {
+		return mistakes
+	}
+	return nil
+}
+
+func checkRules(ctx context.Context, cfg *config.Config, gate *config.Gate, tables sqlstore.Catalog) error {
+	judge, err := check.NewJudge(ctx, cfg, gate)
+	if err != nil {
+		return err
+	}
+	judge.Tables = tables
+	return judge.CheckQueries(ctx)
+}
+
+func validateView(ctx context.Context, cfg *config.Config, view *config.View) error {
+	tables := catalog(cfg, false, func(ctx context.Context, gate *config.Gate, quarantined bool) (*sqlstore.Table, error) {
+		t := &sqlstore.Table{Loose: true}
+		// Merging can add fields within a declared column, too.
+		if gate.Subject == "" && gate.Spec.Evolution != rules.EvolutionMerge {
+			ruleset, err := cfg.Ruleset(ctx, gate)
+			if err != nil {
+				return nil, err
+			}
+			t = check.TableOf(gate, ruleset)
+		}
+		new(cursor).describe(t, quarantined)
+		return t, nil
+	})
+	shape, err := sqlstore.Check(ctx, tables, view.SQL, nil)
+	if err != nil {
+		return inView(view, err)
+	}
+	if _, err := keyColumns(view, shape.Columns); err != nil && !shape.Loose {
+		return err
+	}
+	if err := checkRules(ctx, cfg, rowGate(cfg, view, shape), tables); err != nil {
+		return inView(view, err)
+	}
+	tables[sqlstore.Batch] = shape.Source()
+	for _, r := range view.Require {
+		if _, err := sqlstore.Check(ctx, tables, r.SQL, nil); err != nil {
+			return inRequirement(view, r, err)
+		}
+	}
+	return nil
+}
+
+func inView(view *config.View, err error) error {
+	return check.Mistake(view.Source, "view "+view.Name, err)
+}
+
+func inRequirement(view *config.View, r config.Requirement, err error) error {
+	return check.Mistake(r.Source, "view "+view.Name+": requirement "+r.Name, err)
+}
+
+// Choose returns the views of these names. With none, it returns all the views of
+// these gates that have something to publish or to check.
+func Choose(cfg *config.Config, gates []*config.Gate, names []string) (chosen []*config.View, err error) {
+	var known []string
+	for i := range cfg.Views {
+		view := &cfg.Views[i]
+		known = append(known, view.Name)
+		if len(names) == 0 && (view.Gold != "" || len(view.Rules)+len(view.Require) > 0) && slices.Contains(gates, Home(cfg, view)) {
+			chosen = append(chosen, view)
+		}
+	}
+	for _, name := range names {
+		i := slices.IndexFunc(known, func(k string) bool { return strings.EqualFold(k, name) })
+		if i < 0 {
+			return nil, fmt.Errorf("%s has no view %q%s", cfg.Path, name, suggest.Hint(name, known))
+		}
+		chosen = append(chosen, &cfg.Views[i])
+	}
+	if chosen == nil {
+		return nil, fmt.Errorf("%s has no view to refresh: give one `gold:` and `key:`", cfg.Path)
+	}
+	return chosen, nil
+}
