@@ -78,6 +78,8 @@ func TestViewThatFailsLeavesGold(t *testing.T) {
 		{`key: who, require: [{name: all_there, sql: "SELECT 1 WHERE (SELECT count(*) FROM $) <> (SELECT count(*) FROM $_revenue)"}]`, 3, "all_there returned 1 row"},
 		{`key: who, require: ["SELECT total / 0 FROM $_revenue"]`, 3, "division by zero"},
 		{`key: who, rules: [{name: balanced, unexpected_rows: "SELECT sum(total) FROM {batch} HAVING sum(total) < 0"}]`, 3, "balanced broken by 3 rows"},
+		{`key: who, rules: [{name: once, unique: {columns: [total]}}]`, 3, "once broken by 1 row"},
+		{`key: who, rules: [{name: most, sql: "total > 0", on_violation: warn, alarm: {above: 10%, over: 2, then: fail}}]`, 3, "alarm of most was raised"},
 		{`key: who, rules: [{name: positive, sql: "total >= 0"}]`, 3, "positive broken by 1 row"},
 	} {
 		s.revenue(c.view)

@@ -80,6 +80,9 @@ type repair struct {
 // Repair changes the rows of a compacted silver topic in place, under the hold.
 // The result counts what was committed even if there is an error.
 func (g *Gate) Repair(ctx context.Context, o RepairOptions) (*RepairResult, error) {
+	if err := streamable(g.spec); err != nil {
+		return nil, err
+	}
 	r, err := g.newRepair(ctx, o)
 	if err != nil {
 		return nil, err

@@ -72,6 +72,9 @@ type replay struct {
 // sees at its start. Those that pass reach silver once; those that do not stay
 // open. The result counts what was committed even if there is an error.
 func (g *Gate) Replay(ctx context.Context, o ReplayOptions) (*ReplayResult, error) {
+	if err := streamable(g.spec); err != nil {
+		return nil, err
+	}
 	r, err := g.newReplay(ctx, o)
 	if err != nil {
 		return nil, err

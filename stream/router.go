@@ -51,9 +51,6 @@ type refusals struct {
 
 // newRouter returns a router for one turn. Without refusals it only previews.
 func (g *Gate) newRouter(ctx context.Context, p *plan, ruleset, bare *rules.Ruleset, refused *refusals) (*router, error) {
-	if err := streamable(p.spec); err != nil {
-		return nil, err
-	}
 	r := &router{
 		gate: g, base: ruleset, bare: bare, options: rules.Options{Schemas: p.resolver}, refusals: refused, patience: patience,
 		silver: g.newTarget(g.spec.Silver), rejects: g.newTarget(g.spec.Quarantine),

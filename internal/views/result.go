@@ -112,6 +112,11 @@ func (x *session) judge(ctx context.Context, view *config.View, rows *sqlstore.T
 		failure.summary = fmt.Sprintf("%s broken by %s", strings.Join(broken, " and "), terminal.Plural(found.Quarantined+found.Failed, "row"))
 		return nil, failure
 	}
+	for _, alarm := range found.Alarms {
+		if alarm.Raised && alarm.Then == rules.Fail {
+			return nil, &dataError{summary: fmt.Sprintf("the alarm of %s was raised: %s of %s violate it", alarm.Rule, terminal.Count(alarm.Violations), terminal.Plural(alarm.Records, "row"))}
+		}
+	}
 	kept := *rows
 	kept.Scan = func(ctx context.Context, visit func(schemas.Value) error) error {
 		n := int64(0)
