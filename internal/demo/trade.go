@@ -15,8 +15,8 @@ import (
 const (
 	openingOrders = 200
 	orderEvery    = time.Second / 3
-	// rushHour is when trade slows to a tenth: the broker keeps all in memory.
-	rushHour = 15 * time.Minute
+	// rushEnds is when trade slows to a tenth: the broker keeps all in memory.
+	rushEnds = 15 * time.Minute
 )
 
 // Trade orders and gates until ctx ends. It calls open once the first orders are
@@ -62,7 +62,7 @@ func (d *Demo) keepOrdering(ctx context.Context) error {
 		}
 		age := time.Since(began)
 		n := 52 + 16*math.Sin(age.Seconds()/8) + 10*d.shop.random.Float64()
-		if age > rushHour {
+		if age > rushEnds {
 			n /= 10
 		}
 		d.shop.oldTill = age%time.Minute > 18*time.Second && age%time.Minute < 27*time.Second
