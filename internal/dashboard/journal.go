@@ -67,7 +67,7 @@ func newLine(record *kgo.Record, e *events.Event) line {
 		}
 	case events.Failure:
 		l.Tone = toneBad
-		l.Text = fmt.Sprintf("%s stopped the gate at %s.", strings.Join(e.Names, " and "), e.Source)
+		l.Text = stoppedBy(e.Names, e.Source) + "."
 	case events.Reset:
 		for _, m := range e.Moves {
 			parts = append(parts, fmt.Sprintf("%s from %d to %d", m.Partition, m.From, m.To))
@@ -83,6 +83,12 @@ func newLine(record *kgo.Record, e *events.Event) line {
 			parts = append(parts, terminal.Count(e.Outcomes[outcome])+" "+outcome)
 		}
 		l.Tone, l.Text = toneInfo, "Records: "+cmp.Or(strings.Join(parts, ", "), "none")+"."
+	case events.AlarmChange:
+		if a := e.Alarm; a != nil && a.Raised {
+			l.Tone, l.Text = toneWarn, fmt.Sprintf("The alarm on %s was raised at %s: %s.", a.Subject(), e.Source, a.Reading())
+		} else if a != nil {
+			l.Tone, l.Text = toneGood, fmt.Sprintf("The alarm on %s cleared at %s.", a.Subject(), e.Source)
+		}
 	case events.Refresh:
 		if view := e.View; view != nil {
 			if l.Tone, l.Text = toneGood, "The "+view.String()+"."; view.Failure != "" {

@@ -1,9 +1,7 @@
 package dashboard
 
 import (
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/internal/terminal"
@@ -44,9 +42,6 @@ type gateView struct {
 
 type badge struct{ Tone, Text string }
 
-// notice is something that the reader should know before reading any figure.
-type notice struct{ Tone, Title, Text, Command, Href string }
-
 // ruleView is one row of the table of rules.
 type ruleView struct {
 	ruleText
@@ -66,6 +61,7 @@ func (s *state) view(site *site, run series) *gateView {
 	}
 	v.Routes = divide(0.5, routes(v.Total)...)
 	v.addRules(s.rules, run)
+	v.addState(s)
 	v.addNotices(s)
 	return v
 }
@@ -121,55 +117,6 @@ func (r *ruleView) violations(c rules.RuleCount) int64 {
 		return c.Fail + c.Error
 	}
 	return c.Fail + c.Error + c.Null
-}
-
-func (v *gateView) addNotices(s *state) {
-	status := s.status
-	switch {
-	case s.faults["status"] != "":
-		v.State = badge{toneWarn, "Unknown"}
-	case status == nil:
-		v.State = badge{Text: "Connecting"}
-	case status.LastFailure != nil && !status.LastFailure.Passed:
-		v.State = badge{toneBad, "Stopped"}
-		failure := status.LastFailure
-		for i := range v.Rules {
-			if slices.Contains(failure.Rules, v.Rules[i].Name) { // the record is in no count until the gate gets past it
-				v.Rules[i].Note = badge{toneBad, "Stopped the gate at " + failure.Source + "."}
-			}
-		}
-		v.Notices = append(v.Notices, notice{
-			Tone: toneBad, Title: strings.Join(failure.Rules, " and ") + " stopped the gate at " + failure.Source,
-			Text:    "Nothing from that record on has been written. Mend the rule, or send this one record to the quarantine:",
-			Command: v.Command("run", "--waive", failure.Source), Href: v.Site.href(place{gate: v.Name, view: viewEvents}),
-		})
-	case len(status.Members) > 0:
-		v.State = badge{toneGood, "Running"}
-	case status.Ruleset == "":
-		v.State = badge{Text: "Never run"}
-		v.Notices = append(v.Notices, notice{Tone: toneInfo, Title: "This gate has not run on this cluster", Text: "Start it with:", Command: v.Command("run")})
-	default:
-		v.State = badge{Text: "Not running"}
-	}
-	if status != nil && status.Ruleset != "" && status.Ruleset != s.ruleset {
-		v.Notices = append(v.Notices, notice{Tone: toneInfo, Title: "The gate last ran other rules",
-			Text: "The counts are the gate's own (ruleset " + status.Ruleset + "). The definitions are those of " + s.configPath + " (" + s.ruleset + ")."})
-	}
-	if status != nil {
-		for _, view := range status.Views {
-			if view.Failure != "" {
-				v.Notices = append(v.Notices, notice{Tone: toneBad, Title: "The view " + view.Name + " was not refreshed",
-					Text: plain(view.Failure, maxRaw) + ". Its last good result stands. To try again:", Command: v.Command("refresh", view.Name)})
-			}
-		}
-	}
-	told := map[string]bool{}
-	for _, what := range slices.Backward(slices.Sorted(maps.Keys(s.faults))) {
-		if cause := s.faults[what]; !told[cause] {
-			told[cause] = true
-			v.Notices = append(v.Notices, notice{Tone: toneWarn, Title: "Cannot read the " + what + "; what is shown may be out of date", Text: plain(cause, maxRaw)})
-		}
-	}
 }
 
 // Command returns a command line on this gate, to be pasted into a shell.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,6 +15,8 @@ import (
 	"github.com/assay/assay/internal/kafka"
 	"github.com/assay/assay/internal/layout"
 	"github.com/assay/assay/offsets"
+	"github.com/assay/assay/quarantine"
+	"github.com/assay/assay/rules"
 	"github.com/assay/assay/stream"
 )
 
@@ -128,6 +131,7 @@ func (r *reader) readStatus(ctx context.Context) (bool, error) {
 		if entry, err := r.gate.Peek(ctx, failure.Source); err != nil {
 			culpritErr = err.Error()
 		} else {
+			blameAcrossRecords(entry, r.spec.Spec.Rules, failure.Rules)
 			culprit = newCard(entry, len(r.spec.Spec.Sensitive) > 0)
 		}
 	}
@@ -135,6 +139,26 @@ func (r *reader) readStatus(ctx context.Context) (bool, error) {
 	defer r.mu.Unlock()
 	r.status, r.statusAt, r.culprit, r.culpritErr = status, time.Now(), culprit, culpritErr
 	return false, nil
+}
+
+// blameAcrossRecords corrects the violations of a record that was judged on its
+// own. Only the failure knows what the rules across records found.
+func blameAcrossRecords(e *stream.Entry, all []rules.Rule, stopped []string) {
+	for _, rule := range all {
+		v := quarantine.Violation{Rule: rule.Name, Outcome: "violated", Action: rules.Fail.String()}
+		switch {
+		case rule.Unique != nil:
+			v.Message, v.Columns = "the key was taken, or NULL", rule.Unique.Columns
+		case rule.References != nil:
+			v.Message, v.Columns = "the key had no parent, or was NULL", rule.References.Columns
+		default:
+			continue
+		}
+		e.Violations = slices.DeleteFunc(e.Violations, func(found quarantine.Violation) bool { return found.Rule == rule.Name })
+		if slices.Contains(stopped, rule.Name) {
+			e.Violations = append(e.Violations, v)
+		}
+	}
 }
 
 // hasRun returns the events topic, which a gate that has never run may lack.

@@ -170,6 +170,15 @@ func TestThePageFollowsAGate(t *testing.T) {
 	}
 }
 
+func TestAlarmsAndRulesAcrossRecords(t *testing.T) {
+	r := newRig(t, shopConfig+`      - {name: small, expr: n < 10, on_violation: warn, alarm: {above: 25%, over: 4}}
+      - {name: once, unique: {columns: [n], within: 1h}, on_violation: fail}
+`)
+	r.gate(`{"n":11,"email":"@"}`, `{"n":12,"email":"@"}`, `{"n":13,"email":"@"}`, `{"n":14,"email":"@"}`, `{"n":11,"email":"@"}`)
+	r.shows(r.serve().URL()+"?view=events", "The alarm on rule small has been raised since", "The alarm on rule small was raised at bronze/0/",
+		"once stopped the gate at bronze/0/4", "once violated: the key was taken")
+}
+
 func TestAReloadMasksAtOnce(t *testing.T) {
 	r := newRig(t, strings.Replace(shopConfig, "sensitive: [email]", "", 1))
 	r.gate(`{"n":1,"email":"secret"}`)
