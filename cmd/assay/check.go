@@ -169,8 +169,9 @@ func (c *checkCommand) checkGate(ctx context.Context, cfg *config.Config, gate *
 		return nil, err
 	}
 	options := check.Options{Now: now}
+	var gathered *dashboard.Check
 	if c.report != "" {
-		gathered := dashboard.NewCheck(gate, judge.Ruleset(), cmp.Or(c.topic, strings.Join(c.paths, ", ")))
+		gathered = dashboard.NewCheck(gate, judge.Ruleset(), cmp.Or(c.topic, strings.Join(c.paths, ", ")))
 		c.reported, options.Seen = append(c.reported, gathered), gathered.Add
 	}
 	if c.records {
@@ -190,7 +191,11 @@ func (c *checkCommand) checkGate(ctx context.Context, cfg *config.Config, gate *
 		source = source.Counting(progress.Add)
 	}
 	if c.against == "" {
-		return check.Run(ctx, judge, source, options)
+		result, err := check.Run(ctx, judge, source, options)
+		if err == nil && gathered != nil {
+			gathered.Alarms = result.Alarms
+		}
+		return result, err
 	}
 	older, err := config.Load(c.against)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/check"
 	"github.com/assay/assay/internal/terminal"
 	"github.com/assay/assay/rules"
 	"github.com/assay/assay/stream"
@@ -13,6 +14,9 @@ import (
 // the chart goes by position: its buckets double in width whenever they run out.
 type Check struct {
 	state
+	// Alarms are set once the check has ended.
+	Alarms []*check.Alarm
+
 	input   string
 	read    int64
 	width   int64
@@ -60,6 +64,11 @@ func ReportChecks(checks []*Check) ([]byte, error) {
 		v.Checked, v.Period, v.State = plain(c.input, maxValue), "in this check", badge{toneGood, "All would reach silver"}
 		if rejected := c.shelf.all.count; rejected > 0 {
 			v.State = badge{toneWarn, terminal.Count(rejected) + " would not reach silver"}
+		}
+		for _, a := range c.Alarms {
+			if a.Raised {
+				v.addAlarm(a.State, "would be raised", terminal.Plural(a.Violations, "violation")+" in "+terminal.Plural(a.Records, "record")+"; the limit is "+a.Limit()+".")
+			}
 		}
 		views = append(views, v)
 	}

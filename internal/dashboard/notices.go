@@ -55,19 +55,19 @@ func (v *gateView) addFailure(f *stream.Failure) {
 	}
 }
 
-// addAlarm tells of an alarm as it stood when it was raised. how goes on from its name.
-func (v *gateView) addAlarm(a alarm.State, how string) {
+// addAlarm tells of a raised alarm. how goes on from its name.
+func (v *gateView) addAlarm(a alarm.State, how, text string) {
 	tone := toneWarn
 	if a.Then == rules.Fail {
 		tone = toneBad
 	}
-	v.notify(notice{Tone: tone, Title: "The alarm on " + a.Subject() + " " + how, Text: "At that point: " + a.Reading() + "."})
+	v.notify(notice{Tone: tone, Title: "The alarm on " + a.Subject() + " " + how, Text: text})
 }
 
 func (v *gateView) addNotices(s *state) {
 	if status := s.status; status != nil {
 		for _, a := range status.Alarms {
-			v.addAlarm(a.State, "has been raised since "+moment(a.Since))
+			v.addAlarm(a.State, "has been raised since "+moment(a.Since), "At that point: "+a.Reading()+".")
 		}
 		for _, view := range status.Views {
 			if view.Failure != "" {
