@@ -180,6 +180,8 @@ func TestQueryAvro(t *testing.T) {
 	s.values("\x02\x02\x0a", "\x04\x02\x14")
 	s.once(counts{"silver": 2})
 	s.answers("SELECT max(day) AS day, sum(amount) AS amount FROM $", `{"day":"1970-01-03","amount":0.30}`)
+	s.configure()
+	s.start("query", s.sql("SELECT count(*) FROM $")).exits(1, "can be read", "format")
 }
 
 func TestQueryRulesAreForBatches(t *testing.T) {

@@ -156,7 +156,7 @@ func cutAlias(s *span) *sql.Token {
 		alias := &(*s)[last]
 		*s = (*s)[:last-1]
 		return alias
-	case !s.isName(last) || !s.endsOperand(last-1) || s.is(last, "END"):
+	case !s.isName(last) || !s.endsOperand(last-1) || s.is(last, "END") || s.is(last, "NULLS") && s.is(last-1, "IGNORE", "RESPECT"):
 		return nil
 	case scalar.IsIntervalUnit((*s)[last].Text) && slices.ContainsFunc((*s)[max(last-7, 0):], func(t sql.Token) bool { return t.Is("INTERVAL") }) &&
 		(s.is(last-1, "TO") || !s.isName(last-1) && !s.is(last-1, ")")):

@@ -24,7 +24,8 @@ import (
 type cursor struct {
 	record *rules.Record
 	entry  *quarantine.Entry // nil in silver
-	show   func() (json []byte, ok bool)
+	judge  *rules.Judge
+	ctx    context.Context //nolint:containedctx // of the Scan under way
 }
 
 // table returns a gate's silver, or its open quarantine entries.
@@ -56,26 +57,44 @@ func (x *session) table(ctx context.Context, gate *config.Gate, quarantined bool
 
 	t, at := check.TableOf(gate, ruleset), &cursor{}
 	at.describe(t, quarantined)
+	at.judge = ruleset.NewJudge(rules.Options{Schemas: resolver})
+	warned := false
 	t.Scan = func(ctx context.Context, visit func(schemas.Value) error) error {
-		judge := ruleset.NewJudge(rules.Options{Schemas: resolver})
-		at.show = func() ([]byte, bool) { return judge.Show(ctx, at.record, false) }
-		each := func() error {
-			row, err := judge.Row(ctx, at.record)
-			// In silver, what has no row is a tombstone or a change event that deletes.
-			if err != nil || row.IsNull() && !quarantined {
-				return err
-			}
-			return visit(row)
+		if at.ctx = ctx; quarantined {
+			return at.entries(pass, records, visit)
 		}
-		if quarantined {
-			return at.entries(ctx, pass, records, each)
+		rows, unreadable, err := at.silver(records, visit)
+		switch {
+		case err != nil || unreadable == 0:
+		case rows == 0: // to call it empty would delete every row of a view
+			return fmt.Errorf("no record of topic %s can be read: are gate %s's format, schema and registry those that it was written with?", topic, gate.Name)
+		case !warned:
+			warned = true
+			x.log.Warn("records that cannot be read are left out", "topic", topic, "records", unreadable)
 		}
-		return records.Each(ctx, func(r *rules.Record) error {
-			at.record = r
-			return each()
-		})
+		return err
 	}
 	return t, nil
+}
+
+// silver moves the cursor to each record that has a row. A tombstone has none,
+// nor has a change event that deletes.
+func (at *cursor) silver(records *topiccache.Copy, visit func(schemas.Value) error) (rows, unreadable int64, err error) {
+	err = records.Each(at.ctx, func(r *rules.Record) error {
+		row, err := at.judge.Row(at.ctx, r)
+		if at.record = r; err != nil || r.Value == nil {
+			return err
+		}
+		if !row.IsNull() {
+			rows++
+			return visit(row)
+		}
+		if _, ok := at.judge.Show(at.ctx, r, false); !ok {
+			unreadable++
+		}
+		return nil
+	})
+	return rows, unreadable, err
 }
 
 // ruleset returns a gate's rules with the columns that it has merged.
@@ -94,9 +113,9 @@ func (x *session) ruleset(ctx context.Context, gate *config.Gate) (*rules.Rulese
 }
 
 // entries moves the cursor to each open entry among some records.
-func (at *cursor) entries(ctx context.Context, pass *quarantine.Pass, records *topiccache.Copy, visit func() error) error {
+func (at *cursor) entries(pass *quarantine.Pass, records *topiccache.Copy, visit func(schemas.Value) error) error {
 	scan := func(each func(*kgo.Record) error) error {
-		return records.Each(ctx, func(r *rules.Record) error {
+		return records.Each(at.ctx, func(r *rules.Record) error {
 			at.record = r
 			record := &kgo.Record{Topic: pass.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp}
 			for _, h := range r.Headers {
@@ -105,9 +124,12 @@ func (at *cursor) entries(ctx context.Context, pass *quarantine.Pass, records *t
 			return each(record)
 		})
 	}
-	return pass.Among(ctx, scan, func(e *quarantine.Entry) error {
-		at.entry = e
-		return visit()
+	return pass.Among(at.ctx, scan, func(e *quarantine.Entry) error {
+		row, err := at.judge.Row(at.ctx, at.record)
+		if at.entry = e; err != nil {
+			return err
+		}
+		return visit(row)
 	})
 }
 
@@ -168,7 +190,7 @@ func (at *cursor) timestamp() schemas.Value {
 }
 
 func (at *cursor) value() schemas.Value {
-	if json, ok := at.show(); ok {
+	if json, ok := at.judge.Show(at.ctx, at.record, false); ok {
 		return text(json)
 	}
 	return text(at.record.Value)
