@@ -3,6 +3,7 @@ package events
 import (
 	"fmt"
 
+	"github.com/assay/assay/internal/terminal"
 	"github.com/assay/assay/offsets"
 	"github.com/assay/assay/rules"
 )
@@ -27,7 +28,7 @@ func (v *View) String() string {
 	if v.Failure != "" {
 		return fmt.Sprintf("view %s was not refreshed: %s", v.Name, v.Failure)
 	}
-	return fmt.Sprintf("view %s has %d rows: %d written, %d deleted", v.Name, v.Rows, v.Written, v.Deleted)
+	return fmt.Sprintf("view %s has %s: %d written, %d deleted", v.Name, terminal.Plural(v.Rows, "row"), v.Written, v.Deleted)
 }
 
 // ViewKey is the key under which a gate's checkpoint topic keeps the latest
