@@ -137,6 +137,13 @@ func (b *batch) openAcross(ctx context.Context, turn *offsets.Turn) (a *across, 
 	if a.alarms, err = b.openAlarms(); err != nil || len(turn.Partitions) == 0 {
 		return nil, err // whoever stands by keeps what it has restored
 	}
+	if p.hold() != offsets.NoHold && len(turn.Partitions) < b.bronzePartitions() {
+		// The group shared them out before it heard of the claim, or of a new partition.
+		if err := sleep(ctx, 200*time.Millisecond); err != nil {
+			return nil, err
+		}
+		return nil, errUnassigned
+	}
 	if err := b.router.remember(ctx, p, &b.claims, a.share); err != nil {
 		return nil, err
 	}
@@ -147,10 +154,24 @@ func (b *batch) openAcross(ctx context.Context, turn *offsets.Turn) (a *across, 
 		return nil, err
 	}
 	a.expires = slices.ContainsFunc(p.spec.Spec.Rules, func(r rules.Rule) bool { return r.Unique != nil && r.Unique.Within > 0 })
+	if a.expires {
+		ends, err := b.cluster.StableEnds(ctx, b.spec.Bronze...)
+		if err != nil {
+			return nil, err
+		}
+		b.stableEnds.Store(&ends)
+	}
 	if !a.expires && len(a.alarms) == 0 && !p.parents.Follows() {
 		return nil, nil //nolint:nilnil // see above
 	}
 	return a, nil
+}
+
+func (g *Gate) bronzePartitions() (n int) {
+	for _, name := range g.spec.Bronze {
+		n += int(g.topic(name).Partitions)
+	}
+	return n
 }
 
 // parentsWait keeps a burst of parents from timing a transaction out.
@@ -180,7 +201,7 @@ func (b *batch) beforeVerdict(ctx context.Context) error {
 // commit once the partitions are another's.
 func (b *batch) expire(t *offsets.Txn) {
 	a, ends := b.across, b.stableEnds.Load()
-	if !a.expires || ends == nil {
+	if !a.expires {
 		return
 	}
 	lags := func(p offsets.Partition) bool { return b.reader.Position(p).Next < (*ends)[p] }

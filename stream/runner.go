@@ -33,7 +33,7 @@ type runner struct {
 	// These outlast a turn, which begins by undoing what the last did not commit.
 	claims  claims.Store
 	windows []*alarm.Window
-	// stableEnds are bronze's, as the watcher last saw them in this turn.
+	// stableEnds are bronze's, as last seen.
 	stableEnds atomic.Pointer[map[offsets.Partition]int64]
 
 	plan      *plan
@@ -195,7 +195,6 @@ func (r *runner) turn(ctx context.Context, turn *offsets.Turn) error {
 		leads(r.spec.Name, true)
 		defer leads(r.spec.Name, false)
 	}
-	r.stableEnds.Store(nil)
 	ctx, stop := r.watch(ctx)
 	err = r.gatePartitions(ctx, turn, resumed.Ledger)
 	if err == nil {

@@ -35,8 +35,8 @@ type Judge struct {
 	merged  []schemas.Field
 	current *rules.Judge
 	claims  *claims.Memory
-	// parents is called for the first record, so that a judge that only compiles stays offline.
-	parents func(context.Context) (*references.Set, error)
+	// parents are loaded for the first record, so that a judge that only compiles stays offline.
+	parents *references.Set
 	// fromTopic says that the records' ids are real. Otherwise they go by number.
 	fromTopic bool
 
@@ -55,9 +55,6 @@ func NewJudge(ctx context.Context, cfg *config.Config, gate *config.Gate) (*Judg
 		return nil, err
 	}
 	j := &Judge{cfg: cfg, gate: gate, declared: ruleset, options: rules.Options{Schemas: files.NewSchemas(registry)}}
-	j.parents = func(ctx context.Context) (*references.Set, error) {
-		return references.Snapshot(ctx, cfg, ruleset, registry)
-	}
 	j.Reset()
 	return j, nil
 }
@@ -69,8 +66,20 @@ func (j *Judge) Ruleset() *rules.Ruleset { return j.declared }
 func (j *Judge) Reset() {
 	j.claims = claims.NewMemory(j.declared.Rules())
 	j.claims.Arrival, j.claims.Name = claims.Anew, j.nameHolder
-	j.options.Holders = j.claims
+	j.options.Holders, j.options.Parents = j.claims, j.parents
 	j.merged, j.current = nil, j.declared.NewJudge(j.options)
+}
+
+// Suppose is Reset, and has the topics that `references` rules point to hold only
+// some values, so that the judge needs no Kafka.
+func (j *Judge) Suppose(ctx context.Context, topics map[string][][]byte) (err error) {
+	if j.parents == nil {
+		if j.parents, err = references.New(ctx, j.declared, nil); err != nil {
+			return asMistake(err)
+		}
+	}
+	j.Reset()
+	return j.parents.Suppose(ctx, topics)
 }
 
 func (j *Judge) nameHolder(s offsets.Source) string {
@@ -83,12 +92,12 @@ func (j *Judge) nameHolder(s offsets.Source) string {
 // Judge returns a record's verdict, which is good until the next call.
 func (j *Judge) Judge(ctx context.Context, r *rules.Record, now time.Time) (*rules.Verdict, error) {
 	r.Answers = j.answers()
-	if j.options.Parents == nil {
-		parents, err := j.parents(ctx)
+	if j.parents == nil {
+		parents, err := references.Snapshot(ctx, j.cfg, j.declared)
 		if err != nil {
-			return nil, err
+			return nil, asMistake(err)
 		}
-		j.options.Parents = parents
+		j.parents = parents
 		j.Reset()
 	}
 	v, err := j.current.Judge(ctx, r, now)

@@ -2,6 +2,7 @@ package check
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"strings"
 
@@ -50,4 +51,30 @@ func AddReferences(catalog sqlstore.Catalog, cfg *config.Config, gate *config.Ga
 			}
 		}
 	}
+}
+
+// asMistake makes a file that cannot serve its rule a mistake of the config's.
+func asMistake(err error) error {
+	if bad, ok := errors.AsType[*references.RuleError](err); ok {
+		return MistakeAt(bad.Source, bad.Error())
+	}
+	return err
+}
+
+// ReferencedFiles reads the files that some gates' rules point to. It passes over
+// a gate whose schema is in the registry, and so stays offline.
+func ReferencedFiles(ctx context.Context, cfg *config.Config, gates []*config.Gate) error {
+	for _, gate := range gates {
+		if gate.Subject != "" {
+			continue
+		}
+		ruleset, err := cfg.Ruleset(ctx, gate)
+		if err == nil {
+			_, err = references.New(ctx, ruleset, nil)
+		}
+		if err != nil {
+			return asMistake(err)
+		}
+	}
+	return nil
 }

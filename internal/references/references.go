@@ -3,6 +3,7 @@
 package references
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,15 +46,27 @@ func New(ctx context.Context, rs *rules.Ruleset, registry schemas.Resolver) (*Se
 			s.topics = append(s.topics, f)
 		}
 		if err != nil {
-			return nil, p.blame(err)
+			return nil, &RuleError{rule.Source, p.blame(err)}
 		}
 	}
 	return s, nil
 }
 
+// RuleError says that a rule points to a file that cannot serve it.
+type RuleError struct {
+	Source string // the rule's file:line
+	error
+}
+
+func (e *RuleError) Unwrap() error { return e.error }
+
 // Snapshot is New and Load, for a command that runs no gate. It connects to Kafka
 // only if a rule points to a topic.
-func Snapshot(ctx context.Context, cfg *config.Config, rs *rules.Ruleset, registry schemas.Resolver) (*Set, error) {
+func Snapshot(ctx context.Context, cfg *config.Config, rs *rules.Ruleset) (*Set, error) {
+	registry, err := cfg.Resolver()
+	if err != nil {
+		return nil, err
+	}
 	s, err := New(ctx, rs, registry)
 	if err != nil || !s.Follows() {
 		return s, err
@@ -94,6 +107,20 @@ func (s *Set) Has(rule int, key rules.Key) bool { return s.byRule[rule].keys[key
 // Follows reports whether any rule points to a topic.
 func (s *Set) Follows() bool { return len(s.topics) > 0 }
 
+// Suppose has each topic hold only some values, in place of Load. Each value is
+// its own Kafka key.
+func (s *Set) Suppose(ctx context.Context, topics map[string][][]byte) error {
+	for _, f := range s.topics {
+		clear(f.keys)
+		for i, value := range topics[f.Topic] {
+			if _, err := f.enter(ctx, &rules.Record{Key: value, Value: value}); err != nil {
+				return f.blame(fmt.Errorf("parent %d of %s: %w", i+1, f.Topic, err))
+			}
+		}
+	}
+	return nil
+}
+
 // SameFiles reports whether two sets of the same rules found the same keys in
 // their files. Those never change, so either set may be in use.
 func (s *Set) SameFiles(other *Set) bool {
@@ -106,15 +133,20 @@ var text = &schemas.Type{Kind: schemas.KindString}
 
 func (p *parents) loadFile(ctx context.Context) error {
 	// A cell whose child has no type stays text, so that a long code keeps its digits.
-	if err := p.readFile(ctx, text, func(row schemas.Value) { p.add(row, nil) }); err != nil {
+	add := func(row schemas.Value) { p.add(row, nil) }
+	err := p.readFile(ctx, p.fieldsOf(text), add)
+	if err != nil && p.rows == 0 {
+		// A header with none of the columns is refused, but can tell what was meant.
+		_ = p.readFile(ctx, nil, add)
+	} else if err != nil {
 		return err
 	}
-	return p.missingColumn()
+	return cmp.Or(p.missingColumn(), err)
 }
 
-// readFile reads a CSV's key cells as their children's types, or else as otherwise.
-func (p *parents) readFile(ctx context.Context, otherwise *schemas.Type, visit func(row schemas.Value)) error {
-	file, err := files.Open(p.File, files.Options{Columns: p.fieldsOf(otherwise)})
+// readFile calls visit with each row. cells types those of a CSV file.
+func (p *parents) readFile(ctx context.Context, cells []schemas.Field, visit func(row schemas.Value)) error {
+	file, err := files.Open(p.File, files.Options{Columns: cells})
 	if err != nil {
 		return err
 	}

@@ -20,7 +20,7 @@ import (
 func Rows(ctx context.Context, cfg *config.Config, ref *rules.References, types []*schemas.Type) (rows []schemas.Value, err error) {
 	p := newParents(rules.Rule{References: ref}, types)
 	if ref.File != "" {
-		err := p.readFile(ctx, nil, func(row schemas.Value) { rows = append(rows, row.Clone()) })
+		err := p.readFile(ctx, p.fieldsOf(nil), func(row schemas.Value) { rows = append(rows, row.Clone()) })
 		return rows, err
 	}
 	registry, err := cfg.Resolver()

@@ -137,7 +137,13 @@ func (f *follower) catchUp(ctx context.Context, ends map[offsets.Partition]int64
 			return offsets.ErrAgain
 		}
 	}
-	return f.read(ctx, ends)
+	wasEmpty := f.rows == 0
+	err := f.read(ctx, ends)
+	// One parent may lack a column, so this is no reason to stop a running gate.
+	if missing := f.missingColumn(); wasEmpty && missing != nil {
+		f.log.Warn("every record will violate until a parent has the key's columns", "rule", f.rule, "cause", missing)
+	}
+	return err
 }
 
 func (f *follower) read(ctx context.Context, ends map[offsets.Partition]int64) error {

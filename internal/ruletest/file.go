@@ -26,6 +26,8 @@ type Test struct {
 	now   time.Time
 	given [][]byte // values that the gate has already judged
 	input rules.Record
+	// parents are all that the topics of `references` rules hold.
+	parents map[string][][]byte
 
 	// Each expectation is nil if the test does not state it.
 	route      *rules.Route
@@ -38,7 +40,7 @@ type violation struct{ rule, outcome string }
 
 var (
 	fileKeys = []string{"gate", "now", "tests"}
-	testKeys = []string{"name", "record", "tombstone", "key", "headers", "timestamp", "given", "now", "route", "violations", "value"}
+	testKeys = []string{"name", "record", "tombstone", "key", "headers", "timestamp", "given", "parents", "now", "route", "violations", "value"}
 	builtins = []string{"_decode", "_clean", "_schema", "_tombstone", "_produce"}
 )
 
@@ -161,11 +163,36 @@ func (r *reader) test(n *document.Node, gate *config.Gate, now time.Time) *Test 
 			t.given = append(t.given, bytesOf(item))
 		}
 	}
+	t.parents = r.parents(n, gate)
 	r.expectations(n, t)
 	if n.Get("route") == nil && n.Get("violations") == nil && n.Get("value") == nil && !misspelt {
 		r.log.Add(n.At, "this test expects nothing; give it a route, violations or a value")
 	}
 	return t
+}
+
+func (r *reader) parents(test *document.Node, gate *config.Gate) map[string][][]byte {
+	given := r.get(test, "parents", document.Mapping)
+	if given == nil {
+		return nil
+	}
+	var topics []string
+	for _, rule := range gate.Spec.Rules {
+		if rule.References != nil && rule.References.Topic != "" {
+			topics = append(topics, rule.References.Topic)
+		}
+	}
+	parents := map[string][][]byte{}
+	for _, e := range given.Entries {
+		if topic := e.Key.Text; !slices.Contains(topics, topic) {
+			r.log.Add(e.Key.At, "no rule of the gate references a topic %q%s", topic, suggest.Hint(topic, topics))
+		} else if e.Value.Is(document.List, topic, &r.log) {
+			for _, item := range e.Value.Items {
+				parents[topic] = append(parents[topic], bytesOf(item))
+			}
+		}
+	}
+	return parents
 }
 
 func (r *reader) expectations(n *document.Node, t *Test) {

@@ -65,7 +65,9 @@ func Run(ctx context.Context, cfg *config.Config, tests []*Test) (*Results, erro
 }
 
 func (t *Test) run(ctx context.Context, j *check.Judge) (Result, error) {
-	j.Reset()
+	if err := j.Suppose(ctx, t.parents); err != nil {
+		return Result{}, err
+	}
 	var verdict *rules.Verdict
 	var record rules.Record
 	records := func(visit func(*rules.Record) error) (err error) {
