@@ -206,12 +206,11 @@ func TestViewOfTheFlights(t *testing.T) {
 	if err != nil || testing.Short() {
 		t.Skip("it needs ../shared/flights, and is not short")
 	}
-	var expected struct {
-		ByOrigin map[string][2]int64 `json:"silver by origin: count, sum(distance)"`
-	}
+	var expected map[string]json.RawMessage
+	var byOrigin map[string][2]int64
 	text, err := os.ReadFile(dir + "expected-across-records.json")
 	s := newScenario(t)
-	s.must(errors.Join(err, json.Unmarshal(text, &expected)))
+	s.must(errors.Join(err, json.Unmarshal(text, &expected), json.Unmarshal(expected["silver by origin: count, sum(distance)"], &byOrigin)))
 	s.create(s.bronze, 6)
 	gates := string(rules[strings.Index(string(rules), "gates:"):])
 	s.write("assay.yaml", fmt.Sprintf("kafka: {brokers: [%q]}\n", strings.Join(s.brokers, ","))+
@@ -230,8 +229,26 @@ func TestViewOfTheFlights(t *testing.T) {
 	s.once(counts{"read": len(records)})
 	s.assay("refresh", "--json").prints(counts{"rows": 3, "written": 3})
 	want := map[string]string{}
-	for origin, figures := range expected.ByOrigin {
+	for origin, figures := range byOrigin {
 		want[origin] = fmt.Sprintf(`{"origin":%q,"n":%d,"miles":%d}`, origin, figures[0], figures[1])
 	}
 	equal(t, "gold", fmt.Sprint(s.gold()), fmt.Sprint(want))
+}
+
+func TestQueryRulesOnTheFlights(t *testing.T) {
+	dir, _ := filepath.Abs("../../shared/flights")
+	text, err := os.ReadFile(filepath.Join(dir, "expected-across-records.json"))
+	if err != nil || testing.Short() {
+		t.Skip("it needs ../shared/flights, and is not short")
+	}
+	s := newScenario(t)
+	var expected map[string]json.RawMessage
+	s.must(json.Unmarshal(text, &expected))
+	s.configure(`rules:`,
+		`- {name: repeats, unexpected_rows: "SELECT flight FROM {batch} QUALIFY row_number() OVER (PARTITION BY year, month, day, carrier, flight ORDER BY sched_dep_time) > 1"}`,
+		`- {name: dest, unexpected_rows: "SELECT dest FROM {batch} f WHERE NOT EXISTS (SELECT 1 FROM airports WHERE faa = f.dest)"}`,
+		fmt.Sprintf(`- {name: known, references: {columns: [dest], file: %q, to: [faa]}}`, filepath.Join(dir, "airports.csv")))
+	report := jsonLines[struct{ Rules []struct{ Fail int } }](s.start("check", "--json", filepath.Join(dir, "flights.jsonl.gz")).exits(3))[0]
+	equal(t, "repeats", fmt.Sprint(report.Rules[0].Fail), string(expected["repeats of (year, month, day, carrier, flight)"]))
+	equal(t, "unknown airports", fmt.Sprint(report.Rules[1].Fail), string(expected["dest not in airports.faa"]))
 }

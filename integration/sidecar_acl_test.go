@@ -54,7 +54,8 @@ func TestUserWithOnlyTheListedACLs(t *testing.T) {
 		s.configure(numberRules, "schema: {columns: {n: BIGINT}, evolution: merge}")
 		_, gates, _ := strings.Cut(s.config(), "\n")
 		s.write("assay.yaml", fmt.Sprintf("kafka: {brokers: [%q], create_topics: %v, tls: {ca_file: %q}, sasl: {mechanism: scram-sha-512, username: gate, password_file: password}}\n%s",
-			cluster.SecureBrokers()[0], createTopics, cluster.CAFile(), gates))
+			cluster.SecureBrokers()[0], createTopics, cluster.CAFile(), gates)+
+			s.sql("views: [{name: $_open, sql: 'SELECT rules, count(*) AS n, (SELECT count(*) FROM $) AS of FROM $_quarantine GROUP BY 1', gold: $.gold, key: rules}]\n"))
 	}
 	configure(false)
 	list := jsonLines[resources.List](s.assay("describe", "--resources", "--json"))[0]
@@ -108,6 +109,7 @@ func TestUserWithOnlyTheListedACLs(t *testing.T) {
 	gate.reaches(5, "assay_quarantine_open")
 	s.assay("status", "--json").prints(counts{"read": 101, "open": 5})
 	s.assay("audit")
+	s.assay("refresh", "--json").prints(counts{"written": 1})
 	s.assay("repair", "--where", "n = 3", "--set", "n=4")
 	s.assay("offsets", "reset", "--to", "earliest", "--execute")
 	gate.reaches(2*81, "assay_records_total", `route="silver"`)

@@ -96,11 +96,12 @@ func columnList(n int) string {
 // as far as the tables' are. It stops at the first mistake by a panic, which
 // compile recovers.
 type compiler struct {
-	ctx    context.Context //nolint:containedctx // lives for one call of compile
-	db     *DB
-	source string
-	params map[string]schemas.Value
-	ctes   []cte // innermost last
+	ctx       context.Context //nolint:containedctx // lives for one call of compile
+	db        *DB
+	source    string
+	params    map[string]schemas.Value
+	ctes      []cte // innermost last
+	generated int   // bytes
 }
 
 // cte is a query that WITH has named.
@@ -111,8 +112,11 @@ type cte struct {
 
 type abort struct{ err error }
 
-// maxGenerated bounds the SQL of one expression: an alias repeats its text.
-const maxGenerated = 1 << 20
+// An alias repeats its SQL wherever it is used, so what is generated has bounds of its own.
+const (
+	maxGenerated      = 1 << 20 // for one expression
+	maxGeneratedInAll = 32 << 20
+)
 
 // compile takes set to mean that only which rows are returned matters, and not
 // how often each is.
@@ -153,6 +157,14 @@ func (c *compiler) expected(at span, what string) {
 	c.fail(at, "expected %s, found %s", what, c.brief(next))
 }
 
+// spend counts a use of a term's SQL.
+func (c *compiler) spend(t term) term {
+	if c.generated += len(t.sql); c.generated > maxGeneratedInAll {
+		c.failAt(t.offset, "the query is too large")
+	}
+	return t
+}
+
 // finished checks that nothing is left of a span.
 func (c *compiler) finished(s span) {
 	if len(s) > 0 {
@@ -185,10 +197,17 @@ func (c *compiler) tokens() span {
 		s = s[:len(s)-1]
 	}
 	var open []int
+	cases := 0
 	for i := range s {
 		switch {
 		case s.is(i, ";"):
 			c.fail(s[i:], "only one statement can run")
+		case s.is(i, "END") && cases > 0 && s.endsOperand(i-1):
+			cases--
+		case s.is(i, "CASE"):
+			if cases++; cases > sql.MaxNesting {
+				c.fail(s[i:], "the query is nested more than %d deep", sql.MaxNesting)
+			}
 		case s.is(i, "(", "["):
 			if open = append(open, i); len(open) > sql.MaxNesting {
 				c.fail(s[i:], "the query is nested more than %d deep", sql.MaxNesting)

@@ -54,7 +54,7 @@ func joinTerms(terms []term) string {
 func (c *compiler) callback(function string, to *call, arguments []term) term {
 	t := combined("", to.result, arguments...)
 	for _, argument := range arguments {
-		to.types = append(to.types, known(argument.typ))
+		to.types = append(to.types, known(c.spend(argument).typ))
 	}
 	to.sensitive = t.secret.whole
 	id := term{sql: strconv.FormatInt(c.db.register(to), 10)}
@@ -202,7 +202,7 @@ func (c *compiler) expression(s span, e env) term {
 	if e.clause != "" && (t.aggregated || t.windowed) {
 		c.fail(s, "an aggregate or a window function cannot be in %s", e.clause)
 	}
-	return t
+	return c.spend(t)
 }
 
 // holeName begins the names of holes. No query can hold it.
@@ -340,7 +340,7 @@ func (c *compiler) holeAt(s span, i int, e env) (hole, bool) {
 		return hole{from, s.closing(i+1) + 1, func() term { return c.in(s[from:end], end < i, inside(i+1), e) }}, true
 	case subquery(i):
 		return hole{i, s.closing(i) + 1, func() term { return c.subquery(inside(i), e) }}, true
-	case s.at(i - 1).Is("."):
+	case s.at(i - 1).Is("."), s.is(i, "ANY", "SOME") && s.is(i-1, "LIKE", "ILIKE"):
 	case s[i].Kind == sql.Word && s.is(i+1, "("):
 		if f, n := c.functionCall(s[i:]); f != nil {
 			return hole{i, i + n, func() term { return c.function(f, e) }}, true

@@ -39,10 +39,6 @@ func (c *compiler) functionCall(s span) (f *functionCall, n int) {
 	}
 	rest := s[1:]
 	inside := c.group(&rest)
-	// LIKE ANY (patterns) is no aggregate.
-	if before := strings.ToUpper(strings.TrimSpace(c.source[:s[0].From])); s.is(0, "ANY", "SOME") && strings.HasSuffix(before, "LIKE") {
-		return nil, 0
-	}
 	f.distinct = inside.cut("DISTINCT")
 	f.skipsNull = inside.cutEnd("IGNORE", "NULLS")
 	f.arguments = inside.list()
@@ -103,6 +99,9 @@ func (c *compiler) function(f *functionCall, e env) term {
 		t.sql += " FILTER (WHERE " + c.condition(f.filter, inner).sql + ")"
 	}
 	if f.over == nil {
+		if t.correlated && len(t.loose) == 0 { // SQLite would aggregate the outer query
+			c.fail(f.whole, "this aggregate reads only the columns of an outer query")
+		}
 		t.loose, t.aggregated = nil, true
 	} else {
 		secret := t.secret

@@ -130,6 +130,9 @@ func (c *compiler) items(sel *selection, list span) {
 		c.expected(list, "a value")
 	}
 	for _, item := range list.list() {
+		if len(sel.items) > maxColumns {
+			break
+		}
 		if c.star(sel, item) {
 			continue
 		}
@@ -225,7 +228,7 @@ func (c *compiler) keyOf(sel *selection, s span, e env) term {
 	if n < 1 || n > len(sel.items) {
 		c.fail(s, "there is no column %d: the query has %d", n, len(sel.items))
 	}
-	return c.comparable(sel.items[n-1])
+	return c.spend(c.comparable(sel.items[n-1]))
 }
 
 func (c *compiler) groupBy(sel *selection, s span) {
@@ -265,7 +268,7 @@ func (c *compiler) orderBy(sel *selection, s span) {
 		direction := cutDirection(&item)
 		if len(item) == 1 && item.is(0, "ALL") {
 			for _, t := range sel.items {
-				sel.order = append(sel.order, sortKey{c.comparable(t), direction})
+				sel.order = append(sel.order, sortKey{c.spend(c.comparable(t)), direction})
 			}
 			continue
 		}

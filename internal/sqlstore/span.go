@@ -100,7 +100,8 @@ func (s span) closing(i int) int {
 // top yields the indexes that are outside all brackets and CASEs.
 func (s span) top() iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for i := 0; i < len(s) && yield(i); i = s.closing(i) + 1 { //nolint:revive // the loop is the work
+		for i := 0; i < len(s) && yield(i); {
+			i = s.closing(i) + 1
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/assay/assay/internal/sql"
 	"github.com/assay/assay/schemas"
 )
 
@@ -301,6 +302,32 @@ func TestEqualityJoinsUseAnIndex(t *testing.T) {
 		})
 		if err != nil || !slices.ContainsFunc(plan, func(step string) bool { return strings.Contains(step, "INDEX") }) {
 			t.Errorf("%s: %q, %v", query, plan, err)
+		}
+	}
+}
+
+// A query that lacks a token, or ends early, gets a message of ours or an answer.
+func TestDamagedQueries(t *testing.T) {
+	db := open(t, shop(), Options{Timeout: 50 * time.Millisecond})
+	for _, query := range lines("testdata/queries.sql") {
+		for _, token := range must(sql.Tokens(query)) {
+			for _, damaged := range []string{query[:token.From], query[:token.From] + " " + query[token.To:]} {
+				if _, err := answer(db, damaged); err != nil && (strings.Contains(err.Error(), "internal error") || strings.Contains(err.Error(), "SQL")) {
+					t.Errorf("%s: %v", damaged, err)
+				}
+			}
+		}
+	}
+}
+
+func TestQueryThatGrowsIsRefused(t *testing.T) {
+	doubling := "SELECT qty AS a0"
+	for i := range 40 {
+		doubling += fmt.Sprintf(", a%[1]d + 0 AS b%[1]d, a%[1]d + b%[1]d AS a%d", i, i+1)
+	}
+	for query, want := range map[string]string{doubling + " FROM orders": "too large", "SELECT " + strings.Repeat("CASE ", 10000): "nested"} {
+		if _, err := answer(open(t, shop(), Options{}), query); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.40s: got %.200v, want %q", query, err, want)
 		}
 	}
 }

@@ -23,10 +23,14 @@ CREATE UNIQUE INDEX IF NOT EXISTS keys ON records(part, key) WHERE key IS NOT NU
 
 var errDiverged = errors.New("the topic no longer continues the copy")
 
+// identityOf is all that must be the same for a copy to be continued.
+func identityOf(topic offsets.Topic) string {
+	return fmt.Sprint(topic.ID, " ", topic.Settings["cleanup.policy"], " ", topic.Settings["delete.retention.ms"])
+}
+
 // fill runs in the write transaction.
 func (c *Copy) fill(ctx context.Context, cluster *offsets.Cluster, topic offsets.Topic) error {
-	began := time.Now()
-	identity := fmt.Sprint(topic.ID, " ", topic.Settings["cleanup.policy"], " ", topic.Settings["delete.retention.ms"])
+	began, identity := time.Now(), identityOf(topic)
 	if err := c.exec(ctx, tables); err != nil {
 		return err
 	}

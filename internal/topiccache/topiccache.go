@@ -145,14 +145,26 @@ func open(ctx context.Context, path string, cluster *offsets.Cluster, topic offs
 	if c.conn, err = c.db.Conn(ctx); err != nil {
 		return nil, err
 	}
-	if err := c.lock(ctx); err != nil {
-		return nil, err
+	for {
+		if err := c.lock(ctx); err != nil {
+			return nil, err
+		}
+		if err := c.fill(ctx, cluster, topic); err != nil {
+			return nil, err
+		}
+		if err := c.exec(ctx, "COMMIT; BEGIN"); err != nil {
+			return nil, err
+		}
+		// The read begins a snapshot, which lasts until Close. Just before it, another
+		// process may have filled the file from a different topic of this name.
+		var held string
+		if err := c.conn.QueryRowContext(ctx, "SELECT identity FROM topic").Scan(&held); err != nil || held == identityOf(topic) {
+			return c, err
+		}
+		if err := c.exec(ctx, "ROLLBACK"); err != nil {
+			return nil, err
+		}
 	}
-	if err := c.fill(ctx, cluster, topic); err != nil {
-		return nil, err
-	}
-	// The read begins a snapshot, which lasts until Close.
-	return c, c.exec(ctx, "COMMIT; BEGIN; SELECT count(*) FROM topic")
 }
 
 func (c *Copy) exec(ctx context.Context, statement string, args ...any) error {
