@@ -3,6 +3,7 @@ package integration
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -43,7 +44,7 @@ func TestOutputsKeepTheRecord(t *testing.T) {
 	s.once(counts{"silver": 2, "quarantined": 4})
 
 	for offset, r := range append(s.read(s.silver), s.read(s.quarantine)...) {
-		want := append(own[:3:3], kgo.RecordHeader{Key: "assay.source", Value: fmt.Appendf(nil, "%s/1/%d", s.bronze, offset)})
+		want := slices.Concat(own, []kgo.RecordHeader{{Key: "assay.source", Value: fmt.Appendf(nil, "%s/1/%d", s.bronze, offset)}})
 		if offset == 0 {
 			want = append(want, kgo.RecordHeader{Key: "assay.warnings", Value: []byte("small,even")})
 		}
