@@ -96,3 +96,20 @@ func TestReferencesFileIsReloaded(t *testing.T) {
 	equalLists(t, "silver", s.valuesIn(s.silver), `{"shop":1}`, `{"shop":2}`)
 	s.replay(counts{"selected": 1, "silver": 1})
 }
+
+func TestRulesAcrossAViewsRows(t *testing.T) {
+	t.Parallel()
+	s := newScenario(t)
+	s.create(s.bronze, 1)
+	s.write("shops.csv", "id\n1\n")
+	view := func(rule string) {
+		s.configure("rules: []", fmt.Sprintf(`/views: [{name: %s_v, sql: "SELECT n, shop FROM %[1]s ORDER BY n", gold: %[1]s.gold, key: [n], rules: [%s]}]`, s.name, rule))
+	}
+	view("{name: once, unique: {columns: [shop]}}")
+	s.values(`{"n":1,"shop":1}`, `{"n":2,"shop":1}`, `{"n":3,"shop":2}`)
+	s.once(counts{"silver": 3})
+	s.start("refresh").exits(3, "shop = 1 is already held by row 1")
+	view("{name: known, references: {columns: [shop], file: shops.csv, to: [id]}, on_violation: drop}")
+	s.assay("refresh")
+	equal(t, "rows in gold", len(s.read(s.name+".gold")), 2)
+}

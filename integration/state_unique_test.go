@@ -28,7 +28,7 @@ func (s *scenario) stateTopic() string { return "assay." + s.name + ".state" }
 func (s *scenario) heldKeys() int {
 	held := map[string]bool{}
 	for _, r := range s.read(s.stateTopic()) {
-		if key := fmt.Sprint(r.Partition, r.Key); r.Value == nil {
+		if key := fmt.Sprintf("%d %x", r.Partition, r.Key); r.Value == nil {
 			delete(held, key)
 		} else {
 			held[key] = true
@@ -100,8 +100,8 @@ func TestUniqueWarningTakesNothingOver(t *testing.T) {
 	s.create(s.silver, 1, "cleanup.policy=compact")
 	s.configure(`rules: [{name: once, unique: {columns: [id], within: 1h}, on_violation: warn}]`)
 	began := time.Now().Add(-24 * time.Hour)
-	for i, minutes := range []time.Duration{0, 0, 50, 70, 100} {
-		r := &kgo.Record{Value: []byte(`{"id":1}`), Timestamp: began.Add(minutes * time.Minute)}
+	for i, minutes := range []int{0, 0, 50, 70, 100} {
+		r := &kgo.Record{Value: []byte(`{"id":1}`), Timestamp: began.Add(time.Duration(minutes) * time.Minute)}
 		if i > 0 { // silver refuses the first, which has no key
 			r.Key = fmt.Append(nil, i)
 		}
@@ -122,9 +122,9 @@ func TestUniqueKeysExpire(t *testing.T) {
 	s.configure(`rules: [{name: once, unique: {columns: [id], within: 1h}}]`)
 	gate := s.start("run")
 	began := time.Now().Add(-1000 * time.Hour)
-	send := func(hours time.Duration, records []*kgo.Record) {
+	send := func(hours int, records []*kgo.Record) {
 		for _, r := range records {
-			r.Timestamp = began.Add(hours * time.Hour)
+			r.Timestamp = began.Add(time.Duration(hours) * time.Hour)
 		}
 		s.produce(records...)
 		s.caughtUp()

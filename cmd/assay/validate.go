@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/check"
 	"github.com/assay/assay/internal/resources"
 	"github.com/assay/assay/internal/terminal"
 	"github.com/assay/assay/internal/views"
@@ -52,6 +53,9 @@ missing or wrong. It creates and writes nothing. The exit code is 1 if a gate co
 			cfg, gates, err := app.gates()
 			if err == nil {
 				err = views.Validate(cmd.Context(), cfg)
+			}
+			if err == nil {
+				err = check.ReferencedFiles(cmd.Context(), cfg, gates)
 			}
 			if mistakes, ok := errors.AsType[config.Errors](err); ok && app.json {
 				return errors.Join(err, app.printJSON(validation{Errors: mistakes}))

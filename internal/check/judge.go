@@ -26,6 +26,8 @@ type Judge struct {
 	Tables sqlstore.Catalog
 	// Timeout bounds each query. Zero is sqlstore.DefaultTimeout.
 	Timeout time.Duration
+	// OfView says that the records are a view's rows, which go by number.
+	OfView bool
 
 	cfg      *config.Config
 	gate     *config.Gate
@@ -83,10 +85,14 @@ func (j *Judge) Suppose(ctx context.Context, topics map[string][][]byte) (err er
 }
 
 func (j *Judge) nameHolder(s offsets.Source) string {
-	if j.fromTopic {
+	switch {
+	case j.OfView:
+		return fmt.Sprintf("row %d", s.Offset+1)
+	case j.fromTopic:
 		return s.String()
+	default:
+		return fmt.Sprintf("record %d", s.Offset+1)
 	}
-	return fmt.Sprintf("record %d", s.Offset+1)
 }
 
 // Judge returns a record's verdict, which is good until the next call.

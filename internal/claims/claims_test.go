@@ -153,6 +153,9 @@ func TestClock(t *testing.T) {
 	see(fast, 600, 64)
 	reads("a stalled partition", true, 100)
 	reads("an idle partition", false, 600)
+	see(fast, 200, 1)
+	see(fast, 700, 100)
+	reads("an early record in a large transaction", false, 200)
 	see(fast, 1<<50, 64)
 	reads("the future", false, now.UnixMilli())
 }

@@ -31,6 +31,10 @@ type lane struct {
 	offsets.Partition
 	stamps [64]int64
 	seen   int
+	// low is the earliest stamp since the last Read, of which there are fresh. Under
+	// a backlog that is a far larger sample than stamps.
+	low    int64
+	fresh  int
 	active time.Time
 }
 
@@ -47,13 +51,21 @@ func (c *Clock) See(p offsets.Partition, stamp, now time.Time) {
 	}
 	l := c.current
 	l.stamps[l.seen%len(l.stamps)], l.active = stamp.UnixMilli(), now
-	l.seen++
+	if l.fresh == 0 || stamp.UnixMilli() < l.low {
+		l.low = stamp.UnixMilli()
+	}
+	l.seen, l.fresh = l.seen+1, l.fresh+1
 }
 
 // Read returns the time reached in some partitions, which is never after now.
 // ok is false while too few records have been seen to tell.
 func (c *Clock) Read(partitions []offsets.Partition, lags func(offsets.Partition) bool, now time.Time) (reached time.Time, ok bool) {
 	earliest, witnesses := now.UnixMilli(), 0
+	for _, l := range c.lanes {
+		if l.fresh > 0 {
+			earliest, l.fresh = min(earliest, l.low), 0
+		}
+	}
 	for _, p := range partitions {
 		switch l := c.lanes[p]; {
 		case lags(p) && (l == nil || l.seen < 2):

@@ -156,7 +156,7 @@ func formsOf(v schemas.Value, child *schemas.Type) []schemas.Value {
 
 // asNumber keeps every digit: a cast could round 1.5 into some child's key.
 func asNumber(text string) (schemas.Value, bool) {
-	if text = strings.TrimSpace(text); text == "" || len(text) > 100 || !strings.Contains("+-.0123456789", text[:1]) {
+	if text = strings.TrimSpace(text); text == "" || len(text) > 100 || !strings.ContainsAny(text[:1], "+-.0123456789") {
 		return schemas.Value{}, false
 	}
 	d, _, err := apd.NewFromString(text)

@@ -80,7 +80,7 @@ func (x *session) judge(ctx context.Context, view *config.View, rows *sqlstore.T
 	if err != nil {
 		return nil, err
 	}
-	judge.Tables, judge.Timeout = x.tables, x.Timeout
+	judge.Tables, judge.Timeout, judge.OfView = x.tables, x.Timeout, true
 	source := check.Topic(func(ctx context.Context, visit func(*rules.Record) error) error {
 		record := rules.Record{Topic: view.Name, Timestamp: x.now, Offset: -1}
 		return rows.Scan(ctx, func(row schemas.Value) error {
