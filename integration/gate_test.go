@@ -276,6 +276,23 @@ func TestKilledInstanceResumes(t *testing.T) {
 	s.assay("audit")
 }
 
+func TestInstanceRestartsWithOtherTopics(t *testing.T) {
+	t.Parallel()
+	s := newScenario(t)
+	s.create(s.bronze, 1)
+	s.create(s.bronze+"2", 1)
+	s.configure("rules: []")
+	one := s.config()
+	s.write("assay.yaml", strings.Replace(one, s.bronze, "["+s.bronze+", "+s.bronze+"2]", 1))
+	s.produce(&kgo.Record{Topic: s.bronze + "2", Value: []byte("{}")})
+	gate := s.start("run", "--instance", "a")
+	s.eventually("it commits", func() bool { return kafkatest.Progress(t.Context(), s.admin, "assay."+s.name) == 1 })
+	gate.Kill()
+	s.write("assay.yaml", one)
+	s.values("{}")
+	s.assay("run", "--once", "--json", "--instance", "a").prints(counts{"read": 1})
+}
+
 func TestSecondProcessWithAnInstanceIDStopsTheFirst(t *testing.T) {
 	t.Parallel()
 	s := newScenario(t)

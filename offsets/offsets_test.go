@@ -220,7 +220,7 @@ func TestPositionsFromAnEarlierGenerationCannotBeCommitted(t *testing.T) {
 			_, leave := f.serve(f.writer("other", NoHold))
 			<-ctx.Done()
 			leave()
-			if err := w.join(t.Context(), &Turn{}); err != nil {
+			if err := w.join(t.Context(), &Turn{writer: w}); err != nil {
 				return err
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -137,6 +138,11 @@ func (w *Writer) join(ctx context.Context, turn *Turn) (err error) {
 		return err
 	}
 	turn.Partitions = turn.term.partitions
+	// A static member inherits its predecessor's partitions, whatever its own topics.
+	if slices.ContainsFunc(turn.Partitions, func(p Partition) bool { return !slices.Contains(w.Group.Topics, p.Topic) }) {
+		turn.Rebalance()
+		return ErrAgain
+	}
 	// The session remembers a revoke until its next End, and would abort the
 	// first transaction of this term for it.
 	if _, err := w.session.End(ctx, kgo.TryAbort); err != nil {
