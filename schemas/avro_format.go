@@ -62,7 +62,7 @@ type avroWriter struct {
 
 // avroBinding leads the fields of a record to the slots of a row.
 type avroBinding struct {
-	*Binding
+	*binding
 	plan   *avroPlan
 	wanted []bool
 	narrow []*avro.Node // by field: the gate's type, where values must be held to it
@@ -110,7 +110,7 @@ func (f *avroFormat) compile(id SchemaID, s WriterSchema) *avroWriter {
 func (f *avroFormat) Decode(ctx context.Context, m Message, row *Row) error {
 	return f.read(ctx, m, &row.arena, func(p *avroPlan) {
 		d, b := &f.decoder, f.bind(p, row)
-		row.Start(b.Binding)
+		row.begin(b.binding)
 		for i := range p.fields {
 			field, wanted := &p.fields[i], b.wanted[i]
 			var v Value
@@ -124,7 +124,7 @@ func (f *avroFormat) Decode(ctx context.Context, m Message, row *Row) error {
 				return
 			}
 			if wanted {
-				if row.Put(b.Binding, i, v); b.narrow[i] != nil {
+				if row.fill(b.binding, i, v); b.narrow[i] != nil {
 					holdTo(b.narrow[i], field.name, v, row)
 				}
 			}
@@ -146,12 +146,12 @@ func (f *avroFormat) bind(p *avroPlan, row *Row) *avroBinding {
 	for i, field := range p.fields {
 		columns[i] = field.column()
 	}
-	b := &avroBinding{Binding: row.Bind(columns), plan: p, narrow: make([]*avro.Node, len(columns))}
+	b := &avroBinding{binding: row.bind(columns), plan: p, narrow: make([]*avro.Node, len(columns))}
 	for i, field := range p.fields {
 		if narrower(field.reader, map[*avro.Node]bool{}) {
 			b.narrow[i] = field.reader
 		}
-		b.wanted = append(b.wanted, b.Wanted(i) || b.narrow[i] != nil)
+		b.wanted = append(b.wanted, b.wants(i) || b.narrow[i] != nil)
 	}
 	w.bindings[p], w.bound = b, b
 	return b
@@ -168,7 +168,7 @@ func (f *avroFormat) Check(fields Value, row *Row) {
 
 func holdTo(n *avro.Node, column string, v Value, row *Row) {
 	if place, problem := outsider(n, v); problem != "" {
-		row.Differ(showName(column) + place + ": " + problem)
+		row.noteDifference(showName(column) + place + ": " + problem)
 	}
 }
 

@@ -178,8 +178,8 @@ func (d *avroDecoder) value(p *avroPlan, depth int, keep bool) Value {
 }
 
 func (d *avroDecoder) container(p *avroPlan, depth int, keep bool) Value {
-	if depth >= MaxDepth && !d.lax || depth >= 64*MaxDepth {
-		d.fail(fmt.Sprintf("it is nested more than %d deep", MaxDepth))
+	if depth >= maxDepth && !d.lax || depth >= 64*maxDepth {
+		d.fail(fmt.Sprintf("it is nested more than %d deep", maxDepth))
 		return Value{}
 	}
 	if p.kind == avro.Record {

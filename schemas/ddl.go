@@ -11,8 +11,8 @@ import (
 	"github.com/assay/assay/internal/suggest"
 )
 
-// MaxDepth is how deeply records and types may nest.
-const MaxDepth = 128
+// maxDepth is how deeply records and types may nest.
+const maxDepth = 128
 
 var (
 	typeBigint = &Type{Kind: KindInt, Bits: 64}
@@ -146,8 +146,8 @@ func (p *typeParser) comment() {
 }
 
 func (p *typeParser) dataType(depth int) *Type {
-	if depth >= MaxDepth {
-		p.fail("the type nests deeper than %d levels", MaxDepth)
+	if depth >= maxDepth {
+		p.fail("the type nests deeper than %d levels", maxDepth)
 	}
 	word := p.word()
 	name := strings.ToUpper(word)

@@ -276,8 +276,8 @@ func TestDecodeMessages(t *testing.T) {
 		`{"a":[{"k":1,"k":2}]}`:                "the object at byte 7 has a repeated key",
 		`{"z":[{"k":1,"k":2}]}`:                "",
 		"\x00\x00\x00\x00\x07{\"a\":1}":        "",
-		nest(MaxDepth):                         "",
-		nest(MaxDepth + 1):                     "deeper than 128",
+		nest(maxDepth):                         "",
+		nest(maxDepth + 1):                     "deeper than 128",
 		nest(1 << 20):                          "deeper than 128",
 	} {
 		if got := decodeError(text, "a"); !strings.Contains(got, want) || (got == "") != (want == "") {

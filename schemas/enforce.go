@@ -178,7 +178,7 @@ func (e *enforcer) mapKey(t *Type, key Value) (Value, bool) {
 	}
 	if text := key.Text(); key.kind == KindString && (t.Kind == KindInt || t.Kind == KindFloat || t.Kind == KindBool) {
 		s := scanner{text: key.bytes(), arena: e.arena}
-		parsed, end := s.value(0, MaxDepth, t)
+		parsed, end := s.value(0, maxDepth, t)
 		if end != len(text) {
 			return key, false
 		}

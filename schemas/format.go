@@ -18,7 +18,7 @@ type Message struct {
 // Format reads and writes records that are not JSON, for one Reader. An error
 // that is the record's fault is a *RecordError; any other stops the gate.
 type Format interface {
-	// Decode fills row: it calls Start, then Put for each field that is wanted.
+	// Decode fills row: it calls begin, then fill for each field that is wanted.
 	Decode(ctx context.Context, m Message, row *Row) error
 	// Document returns the whole record as a STRUCT, good until the next record.
 	// The caller may overwrite its members.

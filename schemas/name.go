@@ -17,7 +17,7 @@ type Path []string
 // backticks.
 func ParsePath(text string) (Path, error) {
 	var path Path
-	for len(path) < MaxDepth {
+	for len(path) < maxDepth {
 		var name string
 		if strings.HasPrefix(text, "`") {
 			var err error

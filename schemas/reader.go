@@ -41,7 +41,7 @@ type Reader struct {
 // NewReader returns a Reader of format, or of JSON if that is nil. With
 // debezium, the row is the "after" of a change event.
 func NewReader(l *Layout, format Format, debezium bool) *Reader {
-	r := &Reader{row: NewRow(l), format: format, debezium: debezium}
+	r := &Reader{row: newRow(l), format: format, debezium: debezium}
 	r.arena = &r.row.arena
 	r.scan.arena = r.arena
 	r.decoder = decoder{scan: &r.scan, row: r.row}

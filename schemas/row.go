@@ -19,8 +19,8 @@ type Row struct {
 	scratch  []byte
 }
 
-// NewRow returns an empty row.
-func NewRow(l *Layout) *Row {
+// newRow returns an empty row.
+func newRow(l *Layout) *Row {
 	r := &Row{layout: l, Values: make([]Value, len(l.columns)), filled: make([]bool, len(l.columns))}
 	r.enforcer = enforcer{arena: &r.arena, evolution: l.evolution}
 	r.clear()
@@ -37,8 +37,8 @@ func (r *Row) clear() {
 	e.proposals = proposals{room: r.layout.room}
 }
 
-// Binding is a Row's plan for the records of one writer's schema.
-type Binding struct {
+// binding is a Row's plan for the records of one writer's schema.
+type binding struct {
 	targets  []target
 	wanted   []bool
 	checked  []bool  // the writer's type proves that each value fits as it is
@@ -46,9 +46,9 @@ type Binding struct {
 	required []int
 }
 
-// Bind plans for records that have these fields, in this order.
-func (r *Row) Bind(fields []Field) *Binding {
-	l, b := r.layout, &Binding{required: slices.Clone(r.layout.required)}
+// bind plans for records that have these fields, in this order.
+func (r *Row) bind(fields []Field) *binding {
+	l, b := r.layout, &binding{required: slices.Clone(r.layout.required)}
 	for _, f := range fields {
 		t := l.find(f.Name, &r.scratch)
 		c := l.columns[t.exact]
@@ -71,20 +71,20 @@ func sameScalar(a, b *Type) bool {
 		a.Kind == b.Kind && a.Bits == b.Bits && a.Precision == b.Precision && a.Scale == b.Scale
 }
 
-// Wanted reports whether the i-th field must be read and Put. Any other need
+// wants reports whether the i-th field must be read and fill. Any other need
 // only be checked and skipped.
-func (b *Binding) Wanted(i int) bool { return b.wanted[i] }
+func (b *binding) wants(i int) bool { return b.wanted[i] }
 
-// Start begins a record of the binding's schema.
-func (r *Row) Start(b *Binding) {
+// begin begins a record of the binding's schema.
+func (r *Row) begin(b *binding) {
 	r.clear()
 	if r.required = b.required; b.names != nil {
 		r.enforcer.twins(b.names, r.layout.declared)
 	}
 }
 
-// Put enforces the schema on the value of the binding's i-th field, and stores it.
-func (r *Row) Put(b *Binding, i int, v Value) {
+// fill enforces the schema on the value of the binding's i-th field, and stores it.
+func (r *Row) fill(b *binding, i int, v Value) {
 	if b.checked[i] {
 		r.Values[b.targets[i].exact] = v
 		return
@@ -123,9 +123,11 @@ func (r *Row) putUntyped(t *target, v Value) {
 	}
 }
 
-// Differ notes a difference that no one value shows, such as one between the
+// noteDifference notes a difference that no one value shows, such as one between the
 // writer's schema and the gate's. The text must not quote the record.
-func (r *Row) Differ(text string) { r.enforcer.differ(difference{problem: remark, other: text}) }
+func (r *Row) noteDifference(text string) {
+	r.enforcer.differ(difference{problem: remark, other: text})
+}
 
 // finish checks NOT NULL, once every field has been put.
 func (r *Row) finish() error {

@@ -214,8 +214,8 @@ func (s *scanner) word(i int, word string) int {
 // enter steps into the container at i, which is inside depth others. more says
 // whether a member starts at next.
 func (s *scanner) enter(i, depth int) (next int, more bool) {
-	if depth >= MaxDepth {
-		return s.fail("the JSON nests deeper than %d levels at byte %d", MaxDepth, i+1), false
+	if depth >= maxDepth {
+		return s.fail("the JSON nests deeper than %d levels at byte %d", maxDepth, i+1), false
 	}
 	closer := s.text[i] + 2 // from [ to ], and from { to }
 	if i = s.space(i + 1); s.at(i) == closer {
