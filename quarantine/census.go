@@ -89,7 +89,9 @@ func (s *stretches) resolve(r *Resolution, at int64) {
 // doubtful returns a stretch that must be read again, or nil: one whose
 // beginning is deleted, or a stale one that may hold the oldest entry.
 func (s *stretches) doubtful(start int64) *stretch {
-	s.list = slices.DeleteFunc(s.list, func(b stretch) bool { return b.to <= start || b.open <= 0 })
+	// The count of a stretch whose beginning is deleted proves nothing: entries there
+	// may have been resolved and erased before they were ever counted.
+	s.list = slices.DeleteFunc(s.list, func(b stretch) bool { return b.to <= start || b.open <= 0 && b.from >= start })
 	if len(s.list) == 0 {
 		s.width = firstWidth
 		return nil

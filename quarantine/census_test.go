@@ -111,3 +111,15 @@ func TestCensusFollowsTheQuarantine(t *testing.T) {
 	resolve(func(*kgo.Record) bool { return true })
 	agrees(&census, "resolving all")
 }
+
+func TestEntriesErasedUnseenDoNotHideOpenOnes(t *testing.T) {
+	s := &stretches{width: firstWidth}
+	s.add(0, 1)
+	// Two purges move the entry to offset 1 and then to 2, and erase all before that.
+	s.add(2, 1)
+	s.resolve(&Resolution{From: 0, IDs: []string{"id"}}, 0)
+	s.resolve(&Resolution{From: 1, IDs: []string{"id"}}, 1)
+	if s.doubtful(2) == nil {
+		t.Fatal("the stretch that holds the open entry is not counted again")
+	}
+}
