@@ -26,6 +26,7 @@ type Ruleset struct {
 	keyed   []int      // the rules that have a key
 	meta    metaFields // what the rules read of _meta
 	digests map[string]string
+	hash    string
 }
 
 // rule is a compiled Rule.
@@ -92,6 +93,7 @@ func Compile(spec Spec) (*Ruleset, []Problem) {
 		return nil, c.problems
 	}
 	c.digests = c.digest()
+	c.hash = hashOf(c.digests)
 	return c.Ruleset, nil
 }
 

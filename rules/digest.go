@@ -64,10 +64,12 @@ func (rs *Ruleset) Digests() map[string]string { return maps.Clone(rs.digests) }
 
 // Hash is a digest of all that decides a verdict. Descriptions, file paths and
 // the order of the rules do not.
-func (rs *Ruleset) Hash() string {
+func (rs *Ruleset) Hash() string { return rs.hash }
+
+func hashOf(digests map[string]string) string {
 	var parts []string
-	for _, name := range slices.Sorted(maps.Keys(rs.digests)) {
-		parts = append(parts, name, rs.digests[name])
+	for _, name := range slices.Sorted(maps.Keys(digests)) {
+		parts = append(parts, name, digests[name])
 	}
 	return digestOf(parts...)
 }

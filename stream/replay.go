@@ -154,9 +154,6 @@ func (r *replay) checkRules(ctx context.Context) error {
 		return err
 	}
 	differing := strings.Join(differences(last.Digests, r.plan.ruleset.Digests()), ", ")
-	if differing == "" {
-		differing = "the order of the rules, or a setting of the gate"
-	}
 	return blame(ErrUsage, fmt.Errorf("the rules in %s (%s) are not those that gate %s last ran (%s); they differ in: %s\nrun the gate with them first, or give --other-rules",
 		r.cfg.Path, r.plan.ruleset.Hash(), r.spec.Name, last.Hash, differing))
 }

@@ -138,7 +138,7 @@ func (r *router) judged(ctx context.Context, now time.Time) (*rules.Verdict, err
 // taken from. A partition below zero means the one that its origin gives.
 func (r *router) toSilver(t *offsets.Txn, record *kgo.Record, v *rules.Verdict, partition int32, mark ...kgo.RecordHeader) {
 	r.claim(t, v)
-	headers := r.headers(len(v.SetHeaders) + len(mark) + 1)
+	headers := r.headers(t, len(v.SetHeaders)+len(mark)+min(len(r.warnings), 1))
 	headers = withHeaders(headers, v.SetHeaders)
 	if len(r.warnings) > 0 {
 		headers = append(headers, kgo.RecordHeader{Key: warningsHeader, Value: r.arena.copy(r.warnings)})
@@ -163,7 +163,7 @@ func (r *router) toQuarantine(t *offsets.Txn, record *kgo.Record, v *rules.Verdi
 		Cleaned: r.cleaned, Violations: violationsOf(v),
 	}
 	record.Topic, record.Partition = r.rejects.name, r.rejects.partition(&r.in)
-	record.Timestamp, record.Headers = now, append(r.headers(1), envelope.Header())
+	record.Timestamp, record.Headers = now, append(r.headers(t, 1), envelope.Header())
 	t.Produce(record)
 }
 
@@ -179,7 +179,8 @@ func violationsOf(v *rules.Verdict) []quarantine.Violation {
 }
 
 // headers returns the record's own headers and its source, with room for more.
-func (r *router) headers(more int) []kgo.RecordHeader {
+func (r *router) headers(t *offsets.Txn, more int) []kgo.RecordHeader {
+	r.arena.use(t)
 	r.refusals.last = r.source()
 	headers := r.arena.headers(len(r.in.Headers) + 1 + more)
 	for _, h := range r.in.Headers {

@@ -13,8 +13,8 @@ import (
 	"sync"
 )
 
-// fixed is about what the runtime and the clients use beside records.
-const fixed = 32 << 20
+// least is about what the runtime and the clients use beside records.
+const least = 32 << 20
 
 // Keep holds the limit near what a budget for buffered records calls for, until
 // stop is called. It does nothing if GOMEMLIMIT is set.
@@ -22,7 +22,7 @@ func Keep(budget int64) (stop func()) {
 	if os.Getenv("GOMEMLIMIT") != "" {
 		return func() {}
 	}
-	k := &keeper{floor: budget + budget/2 + fixed}
+	k := &keeper{floor: max(budget-budget/8, least)} // the rest is for the program's own pages
 	before := debug.SetMemoryLimit(-1)
 	k.adjust()
 	return func() {

@@ -10,8 +10,8 @@ import (
 func TestLimitFollowsALiveHeapBeyondTheBudget(t *testing.T) {
 	t.Setenv("GOMEMLIMIT", "")
 	before := debug.SetMemoryLimit(-1)
-	stop := Keep(16 << 20)
-	const floor = 24<<20 + fixed
+	stop := Keep(64 << 20)
+	const floor = 56 << 20
 	reaches := func(what string, holds func(limit int64) bool) {
 		t.Helper()
 		for deadline := time.Now().Add(30 * time.Second); !holds(debug.SetMemoryLimit(-1)); runtime.GC() {
@@ -32,7 +32,7 @@ func TestLimitFollowsALiveHeapBeyondTheBudget(t *testing.T) {
 func TestUsersLimitStands(t *testing.T) {
 	t.Setenv("GOMEMLIMIT", "off")
 	before := debug.SetMemoryLimit(-1)
-	defer Keep(16 << 20)()
+	defer Keep(64 << 20)()
 	if got := debug.SetMemoryLimit(-1); got != before {
 		t.Errorf("the limit went from %d to %d", before, got)
 	}
