@@ -41,8 +41,14 @@ func (c *Cluster) newClient(more ...kgo.Opt) (*kgo.Client, error) {
 }
 
 func (c *Cluster) options(more []kgo.Opt) []kgo.Opt {
-	// The default of five seconds hides a topic or a leader that has just appeared.
-	ours := []kgo.Opt{kgo.MetadataMinAge(50 * time.Millisecond), kgo.DisableClientMetrics()}
+	ours := []kgo.Opt{
+		// The default of five seconds hides a topic or a leader that has just appeared.
+		kgo.MetadataMinAge(50 * time.Millisecond),
+		// A load balancer in front of a dead broker accepts and then closes. The client
+		// takes that for wrong TLS settings, and would not look for another broker.
+		kgo.AlwaysRetryEOF(),
+		kgo.DisableClientMetrics(),
+	}
 	return slices.Concat(c.opts, ours, more)
 }
 

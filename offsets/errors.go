@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 // ErrAgain ends a turn without blame: [Writer.Serve] starts another at once.
@@ -41,6 +42,15 @@ func (e *RefusedError) Error() string {
 }
 
 func (e *RefusedError) Unwrap() error { return e.Cause }
+
+// plainly drops the client's guess that TLS or SASL is to blame for a connection
+// that was closed at once: they have worked before.
+func plainly(err error) error {
+	if _, closed := errors.AsType[*kgo.ErrFirstReadEOF](err); closed {
+		return errors.New("a broker closed the connection without answering")
+	}
+	return err
+}
 
 func isRefusal(err error) bool {
 	return isAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord,

@@ -109,7 +109,7 @@ func (m *membership) OnGroupManageError(err error) {
 		m.update(func() { m.failure = err })
 		return
 	}
-	m.log.Warn("lost the place in the consumer group; joining again", "cause", err)
+	m.log.Warn("lost the place in the consumer group; joining again", "cause", plainly(err))
 }
 
 // await returns the current term, once there is one.

@@ -233,3 +233,13 @@ func TestPositionsFromAnEarlierGenerationCannotBeCommitted(t *testing.T) {
 		t.Errorf("committed %q, and the first turn was stale", got)
 	}
 }
+
+func TestConnectionThatIsClosedAtOnceIsTriedAgain(t *testing.T) {
+	f := newFixture(t, 128<<20)
+	f.fake.ControlKey(kmsg.ApiVersions.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		return nil, errors.New("no broker behind the load balancer"), true
+	})
+	if topics, err := f.Topics(t.Context(), "in"); err != nil || topics["in"].Partitions != 2 {
+		t.Errorf("got %v, %v", topics, err)
+	}
+}

@@ -86,11 +86,7 @@ func (w *Writer) Serve(ctx context.Context, work func(context.Context, *Turn) er
 		case w.Patience > 0 && time.Since(failingSince) > w.Patience:
 			return err
 		}
-		// The client blames TLS or SASL for any connection that is closed at once.
-		if _, closed := errors.AsType[*kgo.ErrFirstReadEOF](err); closed {
-			err = errors.New("a broker closed the connection without answering")
-		}
-		w.Log.Warn("trying again; nothing is lost", "cause", err)
+		w.Log.Warn("trying again; nothing is lost", "cause", plainly(err))
 		if err := sleep(ctx, pause); err != nil {
 			return err
 		}
@@ -135,6 +131,7 @@ func (w *Writer) turn(ctx context.Context, work func(context.Context, *Turn) err
 
 func (w *Writer) join(ctx context.Context, turn *Turn) (err error) {
 	if turn.term, err = w.member.await(ctx); err != nil {
+		w.broken = true // a new client looks for the coordinator afresh
 		return err
 	}
 	turn.Partitions = turn.term.partitions

@@ -81,33 +81,70 @@ func BenchmarkFlight(b *testing.B) {
 		benchmarkJudge(b, spec, records)
 	})
 	b.Run("baseline", func(b *testing.B) {
-		var programs []*vm.Program
-		for _, r := range flightRules {
-			p, err := expr.Compile(r.expr)
-			if err != nil {
-				b.Fatal(err)
-			}
-			programs = append(programs, p)
-		}
-		var machine vm.VM
-		b.SetBytes(int64(len(records[0].Value)))
+		judge := baseline(b)
 		b.ReportAllocs()
 		for i := 0; b.Loop(); i++ {
-			var row map[string]any
-			err := json.Unmarshal(records[i%len(records)].Value, &row)
-			if text, _ := row["time_hour"].(string); err == nil {
-				row["time_hour"], err = time.Parse(time.RFC3339, text)
-			}
-			if err != nil {
-				b.Fatal(err)
-			}
-			for _, p := range programs {
-				if result, err := machine.Run(p, row); err != nil || result != any(true) {
-					b.Fatal(result, err)
-				}
-			}
+			judge(records[i%len(records)])
 		}
 	})
+}
+
+// baseline judges a flight with encoding/json into a map, and expr's VM.
+func baseline(b *testing.B) func(*Record) {
+	b.Helper()
+	var programs []*vm.Program
+	for _, r := range flightRules {
+		p, err := expr.Compile(r.expr)
+		if err != nil {
+			b.Fatal(err)
+		}
+		programs = append(programs, p)
+	}
+	var machine vm.VM
+	return func(r *Record) {
+		var row map[string]any
+		err := json.Unmarshal(r.Value, &row)
+		if text, _ := row["time_hour"].(string); err == nil {
+			row["time_hour"], err = time.Parse(time.RFC3339, text)
+		}
+		if err != nil {
+			b.Fatal(err)
+		}
+		for _, p := range programs {
+			if result, err := machine.Run(p, row); err != nil || result != any(true) {
+				b.Fatal(result, err)
+			}
+		}
+	}
+}
+
+// BenchmarkFlightInTurn has the three take short turns, so that a machine whose
+// speed drifts cannot skew their ratios.
+func BenchmarkFlightInTurn(b *testing.B) {
+	records := flights()
+	judges := map[string]func(*Record){"baseline": baseline(b)}
+	for _, language := range []string{"expr", "sql"} {
+		j, ctx := judgeOf(b, flightSpec(b, language, 1)), b.Context()
+		judges[language] = func(r *Record) {
+			if v, err := j.Judge(ctx, r, testNow); err != nil || v.Route != RouteSilver {
+				b.Fatal(v, err)
+			}
+		}
+	}
+	const turn = 1000
+	spent := map[string]time.Duration{}
+	for b.Loop() {
+		for name, judge := range judges {
+			began := time.Now()
+			for i := range turn {
+				judge(records[i%len(records)])
+			}
+			spent[name] += time.Since(began)
+		}
+	}
+	for name, d := range spent {
+		b.ReportMetric(float64(d.Nanoseconds())/float64(turn*b.N), name+"-ns/record")
+	}
 }
 
 // BenchmarkScale shows the cost of ten times the rules, and of ten times the columns.
