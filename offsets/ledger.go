@@ -125,5 +125,5 @@ func Decode[T any](stored []byte, known int) (value T, err error) {
 func (l *Ledger) Save(t *Txn, cp Checkpoint) error {
 	cp.Version = checkpointVersion
 	t.positions[cp.Partition] = cp.Position
-	return Put(t, l.Topic, checkpointKey+cp.Partition.String(), cp)
+	return Put(t, l.Topic, checkpointKey+cp.String(), cp)
 }

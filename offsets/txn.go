@@ -162,9 +162,9 @@ func (w *Writer) abort(ctx context.Context, cause error) {
 
 var errStale = errors.New("the group has rebalanced since the positions were read")
 
-func (turn *Turn) commit(ctx context.Context, t *Txn) error {
+func (turn *Turn) commit(ctx context.Context, t *Txn) (err error) {
 	w := turn.writer
-	committed, err := true, error(nil)
+	committed := true
 	if w.session == nil {
 		err = w.client.EndTransaction(ctx, kgo.TryCommit)
 	} else {

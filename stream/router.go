@@ -150,8 +150,9 @@ func (r *router) toSilver(t *offsets.Txn, record *kgo.Record, v *rules.Verdict, 
 	if partition < 0 {
 		partition = r.silver.partition(&r.in)
 	}
+	headers = append(headers, mark...)
 	record.Topic, record.Partition = r.silver.name, partition
-	record.Timestamp, record.Headers = r.in.Timestamp, append(headers, mark...)
+	record.Timestamp, record.Headers = r.in.Timestamp, headers
 	t.Produce(record)
 }
 
