@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -25,6 +26,11 @@ func TestMain(m *testing.M) {
 }
 
 func runTests(m *testing.M) (code int, err error) {
+	// The scenarios mostly wait for brokers and timeouts, so more of them than cores
+	// can run at once. The command line is parsed later, and has the last word.
+	if err := flag.Set("test.parallel", "6"); err != nil {
+		return 0, err
+	}
 	if scratch, err = os.MkdirTemp("", "assay-integration-"); err != nil {
 		return 0, err
 	}

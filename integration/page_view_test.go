@@ -6,6 +6,7 @@ import (
 )
 
 func TestPageShowsAViewThatFailed(t *testing.T) {
+	t.Parallel()
 	s := newScenario(t)
 	s.create(s.bronze, 1)
 	s.configure("schema: {columns: {id: BIGINT, n: BIGINT}}",

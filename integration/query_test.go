@@ -47,6 +47,7 @@ func (s *scenario) cacheFiles() (paths []string) {
 const orderSchema = `schema: {columns: {order_id: BIGINT, who: STRING, amount: "DECIMAL(10,2)"}}`
 
 func TestQuerySilverAndQuarantine(t *testing.T) {
+	t.Parallel()
 	s := newScenario(t)
 	s.create(s.bronze, 1)
 	s.configure(orderSchema, `sensitive: [who]`, `rules: [{name: positive, sql: "amount > 0"}, {name: small, sql: "order_id < 9"}]`,
@@ -85,6 +86,7 @@ func TestQuerySilverAndQuarantine(t *testing.T) {
 }
 
 func TestQueryCacheFollowsTheTopic(t *testing.T) {
+	t.Parallel()
 	s := newScenario(t)
 	s.create(s.silver, 2)
 	s.configure()
@@ -140,6 +142,7 @@ func TestQueryCacheFollowsTheTopic(t *testing.T) {
 }
 
 func TestQueryCompactedChangeEvents(t *testing.T) {
+	t.Parallel()
 	s := newScenario(t)
 	s.create(s.bronze, 1, "cleanup.policy=compact")
 	s.configure("envelope: debezium")
@@ -155,6 +158,7 @@ func TestQueryCompactedChangeEvents(t *testing.T) {
 }
 
 func TestQueryCacheCannotMissATombstone(t *testing.T) {
+	t.Parallel()
 	s := newScenario(t)
 	s.create(s.silver, 1, "cleanup.policy=compact", "delete.retention.ms=10")
 	s.configure()
@@ -172,6 +176,7 @@ func TestQueryCacheCannotMissATombstone(t *testing.T) {
 }
 
 func TestQueryAvro(t *testing.T) {
+	t.Parallel()
 	s := newScenario(t)
 	s.create(s.bronze, 1)
 	s.write("row.avsc", `{"type":"record","name":"Row","fields":[{"name":"day","type":{"type":"int","logicalType":"date"}},
@@ -185,6 +190,7 @@ func TestQueryAvro(t *testing.T) {
 }
 
 func TestQueryRulesAreForBatches(t *testing.T) {
+	t.Parallel()
 	s := newScenario(t)
 	s.create(s.bronze, 1)
 	s.configure()
@@ -201,6 +207,7 @@ func TestQueryRulesAreForBatches(t *testing.T) {
 }
 
 func TestViewOfTheFlights(t *testing.T) {
+	t.Parallel()
 	const dir = "../../shared/flights/"
 	rules, err := os.ReadFile(dir + "expr.yaml")
 	if err != nil || testing.Short() {
@@ -236,6 +243,7 @@ func TestViewOfTheFlights(t *testing.T) {
 }
 
 func TestQueryRulesOnTheFlights(t *testing.T) {
+	t.Parallel()
 	dir, _ := filepath.Abs("../../shared/flights")
 	text, err := os.ReadFile(filepath.Join(dir, "expected-across-records.json"))
 	if err != nil || testing.Short() {

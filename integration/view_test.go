@@ -37,6 +37,7 @@ func order(id int, who, amount string) *kgo.Record {
 }
 
 func TestViewPublishesOnlyChanges(t *testing.T) {
+	t.Parallel()
 	s := newScenario(t)
 	s.create(s.bronze, 1, "cleanup.policy=compact")
 	s.revenue("key: who")
@@ -59,6 +60,7 @@ func TestViewPublishesOnlyChanges(t *testing.T) {
 }
 
 func TestViewThatFailsLeavesGold(t *testing.T) {
+	t.Parallel()
 	s := newScenario(t)
 	s.create(s.bronze, 1)
 	s.revenue("key: who")
@@ -97,6 +99,7 @@ func TestViewThatFailsLeavesGold(t *testing.T) {
 }
 
 func TestViewNeedsACompactedTopic(t *testing.T) {
+	t.Parallel()
 	s := newScenario(t)
 	s.create(s.name+".gold", 1)
 	s.revenue("key: who")
@@ -104,6 +107,7 @@ func TestViewNeedsACompactedTopic(t *testing.T) {
 }
 
 func TestViewIsRefreshedByRun(t *testing.T) {
+	t.Parallel()
 	s := newScenario(t)
 	s.create(s.bronze, 2)
 	holds := func(total string) {
@@ -139,6 +143,7 @@ func TestViewIsRefreshedByRun(t *testing.T) {
 
 // A refresh that is slow must not overwrite a later one with what it read before.
 func TestViewRefreshFencesAnEarlierOne(t *testing.T) {
+	t.Parallel()
 	if !realKafka {
 		t.Skip("the embedded broker lets a fenced producer back in")
 	}
