@@ -22,6 +22,9 @@ func flightsFile(t *testing.T, name string) string {
 	if err != nil {
 		t.Skipf("the flights are absent: %v", err)
 	}
+	if testing.Short() {
+		t.Skip("judges a third of a million records")
+	}
 	return path
 }
 
