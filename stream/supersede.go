@@ -23,6 +23,9 @@ type newer struct {
 	tombstonesFrom, recordsFrom int64
 }
 
+// defaultTombstoneMillis is Kafka's own, for a cluster that does not give the setting.
+const defaultTombstoneMillis = 24 * 60 * 60 * 1000
+
 // mark is the newest of a key's records from one bronze partition. Records that
 // another producer wrote share the zero partition.
 type mark struct {
@@ -62,7 +65,7 @@ func (g *Gate) findNewer(ctx context.Context, pass *quarantine.Pass) (*newer, er
 		return nil
 	})
 	if silver.Compacted() {
-		n.tombstonesFrom = time.Now().UnixMilli() - silver.Number("delete.retention.ms", 0)
+		n.tombstonesFrom = time.Now().UnixMilli() - silver.Number("delete.retention.ms", defaultTombstoneMillis)
 	}
 	for p, span := range spans {
 		if silver.Expires() && span.Next > 0 {
