@@ -11,6 +11,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	_ "github.com/assay/assay/internal/seeded"
+
 	"github.com/assay/assay/schemas"
 )
 

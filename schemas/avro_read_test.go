@@ -15,6 +15,8 @@ import (
 
 	"github.com/linkedin/goavro/v2"
 	"pgregory.net/rapid"
+
+	_ "github.com/assay/assay/internal/seeded"
 )
 
 func mustAvro(t interface{ Fatalf(string, ...any) }, text string) *AvroSchema {

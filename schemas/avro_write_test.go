@@ -77,8 +77,11 @@ func TestEditedAvroReadsBack(t *testing.T) {
 }
 
 // withoutNulls prints a value but for its null fields, which mean the same as
-// absent ones.
+// absent ones. A whole number put in a float's place is widened, and stays equal.
 func withoutNulls(v Value) string {
+	if v.kind == KindFloat {
+		return strings.TrimSuffix(string(v.AppendJSON(nil)), ".0")
+	}
 	if v.kind < KindArray {
 		return string(v.AppendJSON(nil))
 	}

@@ -12,6 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"pgregory.net/rapid"
 
+	_ "github.com/assay/assay/internal/seeded"
+
 	"github.com/assay/assay/internal/rowkey"
 	"github.com/assay/assay/offsets"
 	"github.com/assay/assay/rules"

@@ -21,6 +21,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
+	_ "github.com/assay/assay/internal/seeded"
+
 	"github.com/assay/assay/schemas"
 )
 

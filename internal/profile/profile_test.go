@@ -10,6 +10,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	_ "github.com/assay/assay/internal/seeded"
+
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/internal/check"
 	"github.com/assay/assay/schemas"

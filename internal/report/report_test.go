@@ -5,6 +5,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	_ "github.com/assay/assay/internal/seeded"
+
 	"github.com/assay/assay/internal/terminal"
 	"github.com/assay/assay/rules"
 )

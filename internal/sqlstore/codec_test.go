@@ -8,6 +8,8 @@ import (
 	"github.com/cockroachdb/apd/v3"
 	"pgregory.net/rapid"
 
+	_ "github.com/assay/assay/internal/seeded"
+
 	"github.com/assay/assay/internal/scalar"
 	"github.com/assay/assay/schemas"
 )
