@@ -1,5 +1,5 @@
-// Package seeded, when imported by a test, makes its property tests draw the same
-// cases on every run. The flag -rapid.seed=0 draws new ones.
+// Package seeded makes the property tests that import it draw the same cases on
+// every run. The flag -rapid.seed=0 draws new ones.
 package seeded
 
 import (
