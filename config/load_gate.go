@@ -115,7 +115,7 @@ func (l *loader) step(s section, g *Gate) {
 }
 
 func (l *loader) schema(s section, g *Gate) {
-	g.Spec.Evolution = rules.Evolution(s.choice("evolution"))
+	g.Spec.Evolution = schemas.Evolution(s.choice("evolution"))
 	g.Spec.OnSchemaViolation = s.action("on_violation")
 	switch {
 	case s.has("columns"):
@@ -150,7 +150,7 @@ func (l *loader) columns(s section, g *Gate) {
 	}
 	if n := s.raw("columns"); n.Kind == document.Mapping && len(n.Entries) == 0 {
 		// The other evolutions can start from no columns.
-		if g.Spec.Columns = []schemas.Field{}; g.Spec.Evolution == rules.EvolutionNone {
+		if g.Spec.Columns = []schemas.Field{}; g.Spec.Evolution == schemas.EvolutionNone {
 			l.log.Add(n.At, "columns is empty, so no record with a field could pass")
 		}
 	}

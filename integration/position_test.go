@@ -124,7 +124,7 @@ func TestAuditFindsAPlantedDuplicateAndLoss(t *testing.T) {
 		s.produce(&kgo.Record{Topic: s.silver, Value: []byte("{}"), Headers: []kgo.RecordHeader{{Key: "assay.source", Value: []byte(s.id(offset))}}})
 	}
 	s.start("audit").exits(3, "duplicated: "+s.id(5)+", "+s.id(60)+" to 61", "missing: "+s.id(42)+" to 43")
-	account := jsonLines[stream.Audit](s.start("audit", "--json").exits(3))[0].Partitions[0]
+	account := jsonLines[stream.AuditResult](s.start("audit", "--json").exits(3))[0].Partitions[0]
 	equalLists(t, "faults", []int64{account.Duplicated.Count, account.Missing.Count}, 3, 2)
 }
 

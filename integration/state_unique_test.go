@@ -17,7 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/assay/assay/stream"
+	"github.com/assay/assay/internal/inspect"
 )
 
 const uniqueID = `rules: [{name: once, unique: {columns: [id]}}, {name: good, sql: "ok IS DISTINCT FROM false"}]`
@@ -45,9 +45,9 @@ func ids(from, count int, at func(id int) int) (records []*kgo.Record) {
 	return records
 }
 
-func (s *scenario) standing() stream.Status {
+func (s *scenario) standing() inspect.Status {
 	s.t.Helper()
-	return jsonLines[stream.Status](s.assay("status", "--json"))[0]
+	return jsonLines[inspect.Status](s.assay("status", "--json"))[0]
 }
 
 // shares waits until the members, oldest first, have so many partitions.

@@ -106,7 +106,6 @@ func outranks(a, b Card) bool {
 // Member is one member of a gate's group.
 type Member struct {
 	Card
-	Host       string
 	Partitions []Partition
 }
 
@@ -132,7 +131,7 @@ func (c *Cluster) Members(ctx context.Context, group string) ([]Member, error) {
 				topics[t.Topic] = t.Partitions
 			}
 		}
-		members = append(members, Member{Card: data.Card, Host: m.ClientHost, Partitions: flatten(topics)})
+		members = append(members, Member{Card: data.Card, Partitions: flatten(topics)})
 	}
 	slices.SortFunc(members, func(a, b Member) int { return a.Since.Compare(b.Since) })
 	return members, nil

@@ -178,8 +178,8 @@ func (c *Cluster) StableEnds(ctx context.Context, topics ...string) (map[Partiti
 	return list(ctx, c.admin.ListCommittedOffsets, topics)
 }
 
-// After returns each partition's first offset stamped at or after t, or its end.
-func (c *Cluster) After(ctx context.Context, t time.Time, topics ...string) (map[Partition]int64, error) {
+// after returns each partition's first offset stamped at or after t, or its end.
+func (c *Cluster) after(ctx context.Context, t time.Time, topics ...string) (map[Partition]int64, error) {
 	return list(ctx, func(ctx context.Context, topics ...string) (kadm.ListedOffsets, error) {
 		return c.admin.ListOffsetsAfterMilli(ctx, max(t.UnixMilli(), 0), topics...)
 	}, topics)

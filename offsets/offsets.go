@@ -36,15 +36,15 @@ type Source struct {
 	Offset int64
 }
 
-// Append appends topic/partition/offset, the form that users know as an id.
-func (s Source) Append(dst []byte) []byte {
+// appendTo appends topic/partition/offset, the form that users know as an id.
+func (s Source) appendTo(dst []byte) []byte {
 	dst = append(append(dst, s.Topic...), '/')
 	dst = append(strconv.AppendInt(dst, int64(s.Number), 10), '/')
 	return strconv.AppendInt(dst, s.Offset, 10)
 }
 
 // String returns topic/partition/offset.
-func (s Source) String() string { return string(s.Append(nil)) }
+func (s Source) String() string { return string(s.appendTo(nil)) }
 
 // ParseSource reads topic/partition/offset.
 func ParseSource(id string) (Source, error) {

@@ -20,7 +20,7 @@ func (s Start) Offsets(ctx context.Context, c *Cluster, topics ...string) (map[P
 	case s.Latest:
 		return c.StableEnds(ctx, topics...)
 	case !s.At.IsZero():
-		return c.After(ctx, s.At, topics...)
+		return c.after(ctx, s.At, topics...)
 	default:
 		return c.Starts(ctx, topics...)
 	}

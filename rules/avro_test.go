@@ -194,7 +194,7 @@ func TestAvroCleaning(t *testing.T) {
 			Spec{Columns: columnsOf(t, "id:STRING NOT NULL, weight:INT, note:STRING, price:DOUBLE"), Clean: []Step{{Column: "id", SQL: "CAST(id AS STRING)"}, {Column: "price", SQL: "2"}}},
 			`{"id":"1","note":" a ","price":{"double":2},"weight":-1}`, []uint32{2},
 		},
-		{Spec{Columns: columnsOf(t, "id:BIGINT"), Evolution: EvolutionRescue}, `{"_rescued":{"string":"{\"weight\":-1,\"note\":\" a \"}"},"id":1}`, []uint32{2}},
+		{Spec{Columns: columnsOf(t, "id:BIGINT"), Evolution: schemas.EvolutionRescue}, `{"_rescued":{"string":"{\"weight\":-1,\"note\":\" a \"}"},"id":1}`, []uint32{2}},
 	} {
 		m := new(memoryRegistry)
 		j, r := m.judge(t, c.spec), m.write(t, parcel, plain)
@@ -229,7 +229,7 @@ func TestEditedAvroKeepsItsFraming(t *testing.T) {
 		t.Errorf("by header: % x with %v", v.Value, v.SetHeaders)
 	}
 
-	spec = Spec{Avro: avroSchema(t, parcel), Evolution: EvolutionIgnore, Clean: []Step{{Column: "weight", SQL: "weight + 1"}}}
+	spec = Spec{Avro: avroSchema(t, parcel), Evolution: schemas.EvolutionIgnore, Clean: []Step{{Column: "weight", SQL: "weight + 1"}}}
 	if v := verdictOn(t, m.judge(t, spec), &Record{Value: body}); string(v.Value) != "\x0e\x04\x02a" {
 		t.Errorf("bare: % x (%s)", v.Value, messages(v))
 	}
@@ -245,7 +245,7 @@ func TestAvroEnforcementAndEvolution(t *testing.T) {
 	spec := Spec{Columns: columnsOf(t, "id:DECIMAL(20,0), weight:STRING, due:DATE NOT NULL")}
 	wantVerdict(t, verdictOn(t, m.judge(t, spec), r), "quarantine _schema:error",
 		"weight: expected STRING, found BIGINT 2; note: not in the schema, found STRING 'a'; due: expected DATE NOT NULL")
-	spec = Spec{Columns: columnsOf(t, "id:BIGINT"), Evolution: EvolutionMerge}
+	spec = Spec{Columns: columnsOf(t, "id:BIGINT"), Evolution: schemas.EvolutionMerge}
 	if v := verdictOn(t, m.judge(t, spec), r); v.Changed || fieldList(v.NewColumns) != fieldList(columnsOf(t, "weight:INT, note:STRING")) {
 		t.Errorf("merge proposes %s", fieldList(v.NewColumns))
 	}

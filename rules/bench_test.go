@@ -10,6 +10,8 @@ import (
 
 	"github.com/expr-lang/expr"
 	"github.com/expr-lang/expr/vm"
+
+	"github.com/assay/assay/schemas"
 )
 
 const flightColumns = "year:BIGINT, month:BIGINT, day:BIGINT, dep_time:BIGINT, sched_dep_time:BIGINT, dep_delay:BIGINT, " +
@@ -170,7 +172,7 @@ func TestAPassingRecordAllocatesNothing(t *testing.T) {
 	untyped := flightSpec(t, "sql", 1)
 	untyped.Columns = nil
 	nested := Spec{
-		Columns: columnsOf(t, "a:ARRAY<STRUCT<s:STRING,d:DECIMAL(6,2)>>, m:MAP<STRING,DOUBLE>"), Evolution: EvolutionIgnore,
+		Columns: columnsOf(t, "a:ARRAY<STRUCT<s:STRING,d:DECIMAL(6,2)>>, m:MAP<STRING,DOUBLE>"), Evolution: schemas.EvolutionIgnore,
 		Rules: []Rule{{Name: "r", SQL: "size(a) = 2 AND m['k'] > 0 AND _meta.offset = 0"}},
 	}
 	orders := []*Record{record(`{"a":[{"s":"\u00e9\n","d":1.5},{"x":1}],"m":{"k":1e3},"x":[{}]}`), record(`{"m": {"k": 1}, "a": [{}, null]}`)}

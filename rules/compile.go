@@ -40,11 +40,6 @@ type rule struct {
 	violated [OutcomeSkipped + 1]bool
 }
 
-var evolutions = map[Evolution]schemas.Evolution{
-	EvolutionNone: schemas.EvolutionNone, EvolutionIgnore: schemas.EvolutionIgnore,
-	EvolutionMerge: schemas.EvolutionMerge, EvolutionRescue: schemas.EvolutionRescue,
-}
-
 // compiler gathers the problems of a Spec.
 type compiler struct {
 	*Ruleset
@@ -78,7 +73,7 @@ func (c *compiler) reportSource(at place, key string, offset int, err error) {
 func Compile(spec Spec) (*Ruleset, []Problem) {
 	c := compiler{Ruleset: &Ruleset{spec: spec}}
 	c.settings()
-	c.layout = schemas.NewLayout(c.columns(), evolutions[c.spec.Evolution])
+	c.layout = schemas.NewLayout(c.columns(), c.spec.Evolution)
 	c.steps = c.compileSteps("clean", spec.Clean, nil)
 	c.mask = c.sensitive()
 	names := map[string]*Rule{}
@@ -117,7 +112,7 @@ func (c *compiler) settings() {
 	s.Format = choose(c, gate, "format", s.Format, FormatJSON, FormatAvro)
 	s.Envelope = choose(c, gate, "envelope", s.Envelope, EnvelopeNone, EnvelopeDebezium)
 	s.Tombstones = choose(c, gate, "tombstones", s.Tombstones, TombstonesPass, TombstonesQuarantine, TombstonesDrop)
-	s.Evolution = choose(c, schema, "evolution", s.Evolution, EvolutionNone, EvolutionIgnore, EvolutionMerge, EvolutionRescue)
+	s.Evolution = choose(c, schema, "evolution", s.Evolution, schemas.EvolutionNone, schemas.EvolutionIgnore, schemas.EvolutionMerge, schemas.EvolutionRescue)
 	s.OnSchemaViolation = cmp.Or(s.OnSchemaViolation, Quarantine)
 	if a := s.OnSchemaViolation; a != Warn && a != Quarantine && a != Fail {
 		c.report(schema, "on_violation", 0, "a schema's on_violation is quarantine, warn or fail, not %s", a)
@@ -145,7 +140,7 @@ func (c *compiler) columns() []schemas.Field {
 		case first >= 0:
 			c.report(at, "column", 0, "the columns %q and %q differ only by case", columns[first].Name, f.Name)
 			continue
-		case c.spec.Evolution == EvolutionRescue && strings.EqualFold(f.Name, schemas.RescuedColumn):
+		case c.spec.Evolution == schemas.EvolutionRescue && strings.EqualFold(f.Name, schemas.RescuedColumn):
 			if f.Name != schemas.RescuedColumn || f.NotNull || f.Type == nil || f.Type.Kind != schemas.KindString {
 				c.report(at, "column", 0, "evolution: rescue needs the column %s to be a nullable STRING", schemas.RescuedColumn)
 			}
@@ -190,7 +185,7 @@ func (c *compiler) declares(name string) bool {
 
 // closed reports whether an undeclared column keeps a record out of silver.
 func (c *compiler) closed() bool {
-	return c.spec.Columns != nil && c.spec.Evolution == EvolutionNone && c.spec.OnSchemaViolation != Warn
+	return c.spec.Columns != nil && c.spec.Evolution == schemas.EvolutionNone && c.spec.OnSchemaViolation != Warn
 }
 
 // sensitive refuses a name that is probably a declared column misspelt, since
@@ -354,7 +349,7 @@ func (rs *Ruleset) Columns() []schemas.Field { return slices.Clone(rs.layout.Col
 // proposed, in the order in which they were settled. The first for a name wins.
 // The Hash stays the same.
 func (rs *Ruleset) WithColumns(merged []schemas.Field) *Ruleset {
-	if rs.spec.Columns == nil || rs.spec.Evolution != EvolutionMerge {
+	if rs.spec.Columns == nil || rs.spec.Evolution != schemas.EvolutionMerge {
 		return rs
 	}
 	grown := *rs

@@ -3,12 +3,14 @@ package rules
 import (
 	"strings"
 	"testing"
+
+	"github.com/assay/assay/schemas"
 )
 
 func TestDebeziumJudgesAfter(t *testing.T) {
 	const undecodable = "quarantine _decode:error"
 	expect(t, judgeOf(t, Spec{
-		Envelope: EnvelopeDebezium, Columns: columnsOf(t, "id:INT NOT NULL, name:STRING"), Evolution: EvolutionRescue,
+		Envelope: EnvelopeDebezium, Columns: columnsOf(t, "id:INT NOT NULL, name:STRING"), Evolution: schemas.EvolutionRescue,
 		Clean: []Step{{Column: "name", SQL: "trim(name)"}},
 		Rules: []Rule{{Name: "id", SQL: "id > 0"}, {Name: "same", SQL: "id = _meta.before.id", When: "_meta.op = 'u'"}},
 	}),
@@ -52,7 +54,7 @@ func TestDebeziumLogicalTypes(t *testing.T) {
 	for _, spec := range []Spec{
 		{Rules: rules},
 		{Rules: rules, Columns: columnsOf(t, "price:DECIMAL(10,2), at:TIMESTAMP, day:DATE, rate:DOUBLE")},
-		{Rules: []Rule{{Name: "plain", SQL: "at = 1704067200001"}}, Columns: columnsOf(t, "at:BIGINT"), Evolution: EvolutionIgnore},
+		{Rules: []Rule{{Name: "plain", SQL: "at = 1704067200001"}}, Columns: columnsOf(t, "at:BIGINT"), Evolution: schemas.EvolutionIgnore},
 	} {
 		spec.Envelope = EnvelopeDebezium
 		expect(t, judgeOf(t, spec), example{record: wrappedRow, outcome: "silver"})

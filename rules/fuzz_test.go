@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"strings"
 	"testing"
+
+	"github.com/assay/assay/schemas"
 )
 
 // FuzzJudge holds every stage to two promises: no record trips a bug, and what
@@ -14,7 +16,7 @@ func FuzzJudge(f *testing.F) {
 	f.Add([]byte(wrapped(`{"id":1,"price":"+y4=","at":1}`, priceField, atField)))
 	var gates [][2]*Judge
 	for _, envelope := range []Envelope{EnvelopeNone, EnvelopeDebezium} {
-		for _, evolution := range []Evolution{EvolutionIgnore, EvolutionMerge, EvolutionRescue} {
+		for _, evolution := range []schemas.Evolution{schemas.EvolutionIgnore, schemas.EvolutionMerge, schemas.EvolutionRescue} {
 			bare := Spec{Envelope: envelope, Evolution: evolution, Columns: columnsOf(f, peopleColumns), Sensitive: []string{"city"}}
 			full := bare
 			full.Clean = []Step{{Column: "age", SQL: "nullif(age, -1)"}, {Column: "home.city", Expr: "trim(home.city)"}, {Remove: []string{"debug", "pets.legs"}}}

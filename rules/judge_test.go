@@ -175,7 +175,7 @@ func TestSensitiveValuesReachNoMessage(t *testing.T) {
 		{Spec{Rules: rules, Columns: columnsOf(t, typed)}, whole},
 		{Spec{Columns: columnsOf(t, strings.ReplaceAll(typed, "STRING", "INT"))}, whole},
 		{Spec{Columns: columnsOf(t, "id:INT, tags:STRUCT<>")}, whole},
-		{Spec{Columns: columnsOf(t, "id:INT"), Evolution: EvolutionRescue, Rules: []Rule{{Name: "r", SQL: "_rescued IS NULL"}}}, whole},
+		{Spec{Columns: columnsOf(t, "id:INT"), Evolution: schemas.EvolutionRescue, Rules: []Rule{{Name: "r", SQL: "_rescued IS NULL"}}}, whole},
 		{Spec{Clean: []Step{{Column: "n", SQL: "CAST(email AS INT)"}}}, whole},
 		{Spec{Clean: []Step{{Column: "email", SQL: "CAST(mail AS INT)"}}}, `{"mail":"S"}`},
 		{Spec{Rules: []Rule{{Name: "r", SQL: "tags IS NULL"}}}, `{"tags":{"S":1,"S":2}}`},
@@ -257,7 +257,7 @@ func TestOnlyTheRecordsFaultsAreBlamedOnIt(t *testing.T) {
 }
 
 func TestShowAndField(t *testing.T) {
-	j := judgeOf(t, Spec{Sensitive: []string{"pin"}, Columns: columnsOf(t, "price:DECIMAL(4,2)"), Evolution: EvolutionIgnore})
+	j := judgeOf(t, Spec{Sensitive: []string{"pin"}, Columns: columnsOf(t, "price:DECIMAL(4,2)"), Evolution: schemas.EvolutionIgnore})
 	const text = `{"price": 0.10, "cards": [{"PIN": 1234}], "pin": null}`
 	r := record("\x00\x00\x00\x00\x01" + text)
 	for mask, want := range map[bool]string{false: text, true: `{"price":0.10,"cards":[{"PIN":"***"}],"pin":null}`} {

@@ -43,7 +43,7 @@ func TestSchemaOnViolation(t *testing.T) {
 }
 
 func TestEvolutionIgnore(t *testing.T) {
-	expect(t, judgeOf(t, Spec{Columns: columnsOf(t, peopleColumns), Evolution: EvolutionIgnore}),
+	expect(t, judgeOf(t, Spec{Columns: columnsOf(t, peopleColumns), Evolution: schemas.EvolutionIgnore}),
 		example{record: `{"id":1,"x":{"k":1,"k":2},"home":{"city":"a","zip":1}}`, outcome: "silver"},
 		example{record: `{"id":1,"X":1}`, outcome: "silver"},
 		example{record: `{"id":1,"x":1,"X":1}`, outcome: "quarantine _schema:error", message: "X: differs only by case from x"},
@@ -54,7 +54,7 @@ func TestEvolutionIgnore(t *testing.T) {
 
 func TestEvolutionRescue(t *testing.T) {
 	expect(t, judgeOf(t, Spec{
-		Columns: columnsOf(t, peopleColumns), Evolution: EvolutionRescue,
+		Columns: columnsOf(t, peopleColumns), Evolution: schemas.EvolutionRescue,
 		Clean: []Step{{Column: "age", SQL: "nullif(age, -1)"}},
 		Rules: []Rule{{Name: "r", SQL: "_rescued NOT LIKE '%bad%'", OnNull: NullPass}},
 	}),
@@ -79,7 +79,7 @@ func fieldList(fields []schemas.Field) string {
 }
 
 func TestEvolutionMergeProposals(t *testing.T) {
-	rs := compile(t, Spec{Columns: columnsOf(t, peopleColumns), Evolution: EvolutionMerge, Rules: []Rule{{Name: "r", SQL: "id > 0 AND home.floor IS NULL"}}})
+	rs := compile(t, Spec{Columns: columnsOf(t, peopleColumns), Evolution: schemas.EvolutionMerge, Rules: []Rule{{Name: "r", SQL: "id > 0 AND home.floor IS NULL"}}})
 	j := rs.NewJudge(Options{})
 	for fields, want := range map[string]string{
 		`"a":null,"b":[],"c":{},"d":[null],"e":{"f":[]}`:        "",
@@ -112,7 +112,7 @@ func TestEvolutionMergeProposals(t *testing.T) {
 func TestMergedColumnsAreEnforcedAndTheFirstWins(t *testing.T) {
 	log := columnsOf(t, "dept:STRING, `home.zip`:STRING")
 	log = append(log, columnsOf(t, "DEPT:BIGINT, `home.zip`:BIGINT, id:STRING, `age.x`:INT")...)
-	base := compile(t, Spec{Columns: columnsOf(t, "id:BIGINT, age:INT, home:STRUCT<city:STRING>"), Evolution: EvolutionMerge})
+	base := compile(t, Spec{Columns: columnsOf(t, "id:BIGINT, age:INT, home:STRUCT<city:STRING>"), Evolution: schemas.EvolutionMerge})
 	rs := base.WithColumns(log[:1]).WithColumns(log)
 	if got := fieldList(rs.Columns()); got != "id BIGINT, age INT, home STRUCT<city:STRING,zip:STRING>, dept STRING" {
 		t.Errorf("the schema is %s", got)
@@ -136,7 +136,7 @@ func TestMergeIsBounded(t *testing.T) {
 		}
 		return "{" + strings.Join(fields, ",") + "}"
 	}
-	rs := compile(t, Spec{Columns: []schemas.Field{}, Evolution: EvolutionMerge})
+	rs := compile(t, Spec{Columns: []schemas.Field{}, Evolution: schemas.EvolutionMerge})
 	j := rs.NewJudge(Options{})
 	expect(t, j,
 		example{record: wide(1001), outcome: "quarantine _schema:error", message: "k1000: cannot be merged: a schema gains at most 1000 columns"},

@@ -21,7 +21,7 @@ type Spec struct {
 	Clean      []Step
 	Columns    []schemas.Field     // nil: no schema
 	Avro       *schemas.AvroSchema // where Columns came from, if from a file or a subject
-	Evolution  Evolution
+	Evolution  schemas.Evolution
 	// OnSchemaViolation is Quarantine, Warn or Fail.
 	OnSchemaViolation Action
 	Rules             []Rule
@@ -128,17 +128,6 @@ const (
 	TombstonesPass       Tombstones = "pass"
 	TombstonesQuarantine Tombstones = "quarantine"
 	TombstonesDrop       Tombstones = "drop"
-)
-
-// Evolution says what becomes of a field that the schema does not declare.
-type Evolution string
-
-// The ways in which a schema can evolve; see schemas.Evolution.
-const (
-	EvolutionNone   Evolution = "none"
-	EvolutionIgnore Evolution = "ignore"
-	EvolutionMerge  Evolution = "merge"
-	EvolutionRescue Evolution = "rescue"
 )
 
 // NullPolicy says whether OutcomeNull is a violation.

@@ -45,7 +45,7 @@ type Verdict struct {
 	Changed bool
 	// SetHeaders replace the record's headers of the same names in silver.
 	SetHeaders []Header
-	// NewColumns are what EvolutionMerge adds for a record bound for silver, each
+	// NewColumns are what schemas.EvolutionMerge adds for a record bound for silver, each
 	// named by its path. The caller settles them, calls WithColumns and judges the
 	// record again.
 	NewColumns []schemas.Field

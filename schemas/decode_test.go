@@ -112,10 +112,10 @@ func newOracle(t testing.TB) *oracle {
 	}
 	o := &oracle{untyped: NewReader(exact, nil, false)}
 	layouts := []*Layout{mixed}
-	for evolution := range EvolutionRescue + 1 {
+	for n, evolution := range []Evolution{EvolutionNone, EvolutionIgnore, EvolutionMerge, EvolutionRescue} {
 		l := NewLayout(mustType(t, testColumns).Fields, evolution)
 		for i, f := range l.declared {
-			if i%3 != int(evolution) {
+			if i%3 != n {
 				l.Read(f.Name, false)
 			}
 		}

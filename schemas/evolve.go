@@ -7,14 +7,14 @@ import (
 )
 
 // Evolution says what becomes of a field that the schema does not declare.
-type Evolution uint8
+type Evolution string
 
 // The ways in which a schema can evolve.
 const (
-	EvolutionNone   Evolution = iota // it is a violation
-	EvolutionIgnore                  // it is forwarded untouched
-	EvolutionMerge                   // it becomes a nullable column
-	EvolutionRescue                  // it moves into RescuedColumn
+	EvolutionNone   Evolution = "none"   // it is a violation
+	EvolutionIgnore Evolution = "ignore" // it is forwarded untouched
+	EvolutionMerge  Evolution = "merge"  // it becomes a nullable column
+	EvolutionRescue Evolution = "rescue" // it moves into RescuedColumn
 )
 
 // RescuedColumn holds, as JSON text, the fields that EvolutionRescue moved.

@@ -1,6 +1,9 @@
 package schemas
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // Layout gives a slot of a Row to each column that is declared or read. Slot 0
 // is left to the caller. Once a Row uses a Layout, it must not change.
@@ -28,7 +31,7 @@ func NewLayout(declared []Field, evolution Evolution) *Layout {
 		declared = append(slices.Clip(declared), Field{Name: RescuedColumn, Type: typeString})
 	}
 	l := &Layout{
-		declared: declared, root: Type{Kind: KindStruct, Fields: declared}, evolution: evolution, room: maxMerged,
+		declared: declared, root: Type{Kind: KindStruct, Fields: declared}, evolution: cmp.Or(evolution, EvolutionNone), room: maxMerged,
 		columns: make([]column, 1), exact: map[string]int{}, anyCase: map[string]int{},
 	}
 	for _, f := range declared {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/assay/assay/internal/site"
+
 	"github.com/assay/assay/internal/claims"
 	"github.com/assay/assay/internal/layout"
 	"github.com/assay/assay/internal/references"
@@ -28,22 +30,22 @@ func (p *plan) hold() offsets.Hold {
 // readFiles reads, once, the files that the plan's `references` point to.
 func (p *plan) readFiles(ctx context.Context) (err error) {
 	if p.parents == nil {
-		if p.parents, err = references.New(ctx, p.ruleset, p.resolver); err != nil {
-			return blame(ErrUsage, err)
+		if p.parents, err = references.New(ctx, p.Ruleset, p.Resolver); err != nil {
+			return site.Blame(ErrUsage, err)
 		}
 	}
 	return nil
 }
 
 // loadParents brings the plan's parents up to date. With follow, the caller closes them.
-func (g *Gate) loadParents(ctx context.Context, p *plan, follow bool) error {
+func (g *gate) loadParents(ctx context.Context, p *plan, follow bool) error {
 	if err := p.readFiles(ctx); err != nil {
 		return err
 	}
 	if !follow {
 		defer p.parents.Close()
 	}
-	err := p.parents.Load(ctx, g.cluster, g.log)
+	err := p.parents.Load(ctx, g.Cluster, g.Log)
 	if errors.Is(err, schemas.ErrRegistryDenied) {
 		return offsets.Permanent(err)
 	}
@@ -52,16 +54,16 @@ func (g *Gate) loadParents(ctx context.Context, p *plan, follow bool) error {
 
 // stateTopic returns the topic of the plan's unique keys, which a reload may be
 // the first to need. A preview does not create it, and may get the zero Topic.
-func (g *Gate) stateTopic(ctx context.Context, p *plan, preview bool) (offsets.Topic, error) {
+func (g *gate) stateTopic(ctx context.Context, p *plan, preview bool) (offsets.Topic, error) {
 	look := layout.Ensure
 	if preview {
 		look = layout.Find
 	}
-	found, err := look(ctx, g.cluster, g.cfg, p.spec)
+	found, err := look(ctx, g.Cluster, g.Config, p.spec)
 	if err != nil {
 		return offsets.Topic{}, err
 	}
-	return found.Topics[g.names.State], nil
+	return found.Topics[g.Names.State], nil
 }
 
 // share is the bronze partitions whose records a writer judges in one turn.
@@ -70,8 +72,8 @@ type share struct {
 	count int32 // of bronze's partitions; 0 if the writer has the whole gate
 }
 
-func (g *Gate) shareOf(p *plan, turn *offsets.Turn) share {
-	count := g.topic(g.spec.Bronze[0]).Partitions
+func (g *gate) shareOf(p *plan, turn *offsets.Turn) share {
+	count := g.Topic(g.Spec.Bronze[0]).Partitions
 	if p.hold() != offsets.NoHold || len(turn.Partitions) >= int(count) {
 		count = 0
 	}
@@ -96,12 +98,12 @@ func (r *router) remember(ctx context.Context, p *plan, store *claims.Store, s s
 	}
 	// Once bronze has gained partitions, a key's holder can be in any of them.
 	aligned := s.count == topic.Partitions
-	read, err := store.Restore(ctx, g.cluster, topic, p.ruleset.Rules(), func(number int32) bool { return !aligned || s.has(number) })
+	read, err := store.Restore(ctx, g.Cluster, topic, p.Ruleset.Rules(), func(number int32) bool { return !aligned || s.has(number) })
 	if err != nil {
 		return err
 	}
 	if read > 0 {
-		g.log.Info("restored the unique keys", "keys", store.Len(), "records", read, "took", time.Since(began).Round(time.Millisecond))
+		g.Log.Info("restored the unique keys", "keys", store.Len(), "records", read, "took", time.Since(began).Round(time.Millisecond))
 	}
 	// Only a gate's own commits are sure to be refused once its partitions have moved.
 	store.Sole = s.owned != nil && (aligned || s.count == 0)
@@ -155,7 +157,7 @@ func (b *batch) openAcross(ctx context.Context, turn *offsets.Turn) (a *across, 
 	}
 	a.expires = slices.ContainsFunc(p.spec.Spec.Rules, func(r rules.Rule) bool { return r.Unique != nil && r.Unique.Within > 0 })
 	if a.expires {
-		ends, err := b.cluster.StableEnds(ctx, b.spec.Bronze...)
+		ends, err := b.Cluster.StableEnds(ctx, b.Spec.Bronze...)
 		if err != nil {
 			return nil, err
 		}
@@ -167,9 +169,9 @@ func (b *batch) openAcross(ctx context.Context, turn *offsets.Turn) (a *across, 
 	return a, nil
 }
 
-func (g *Gate) bronzePartitions() (n int) {
-	for _, name := range g.spec.Bronze {
-		n += int(g.topic(name).Partitions)
+func (g *gate) bronzePartitions() (n int) {
+	for _, name := range g.Spec.Bronze {
+		n += int(g.Topic(name).Partitions)
 	}
 	return n
 }
@@ -184,7 +186,7 @@ func (b *batch) beforeVerdict(ctx context.Context) error {
 	if fetches := b.reader.Fetches(); fetches != a.fetches && b.plan.parents.Follows() {
 		limited, cancel := context.WithTimeout(ctx, parentsWait)
 		defer cancel()
-		if err := b.plan.parents.CatchUp(limited, b.cluster); err != nil && ctx.Err() == nil && limited.Err() != nil {
+		if err := b.plan.parents.CatchUp(limited, b.Cluster); err != nil && ctx.Err() == nil && limited.Err() != nil {
 			return errCut
 		} else if err != nil {
 			return err
@@ -192,7 +194,7 @@ func (b *batch) beforeVerdict(ctx context.Context) error {
 		a.fetches = fetches
 	}
 	if a.expires {
-		a.clock.See(sourceIn(in).Partition, in.Timestamp, b.open.now)
+		a.clock.See(site.SourceIn(in).Partition, in.Timestamp, b.open.now)
 	}
 	return nil
 }

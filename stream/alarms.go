@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/assay/assay/internal/site"
 
 	"github.com/assay/assay/internal/alarm"
 	"github.com/assay/assay/internal/events"
@@ -19,71 +19,23 @@ import (
 // That an alarm is raised is a note beside the checkpoint of the partition whose
 // record raised it, so it outlives the instance and moves with the partition.
 
-// Alarm is a raised alarm, as it stood at the record that raised it.
-type Alarm struct {
-	alarm.State
-	Since  time.Time `json:"since"`
-	Source string    `json:"source"`
-}
-
-type alarmNote struct {
-	Version  int    `json:"version"`
-	Identity string `json:"identity"`
-	Alarm
-}
-
-func alarmKey(w *alarm.Window, p offsets.Partition) string {
-	return fmt.Sprintf("alarm/%s/%s", p, w.Name)
-}
-
-// raisedIn returns the notes that raise an alarm in some partitions. One that an
-// edit of the rule or the alarm has overtaken does not count.
-func raisedIn(ledger *offsets.Ledger, w *alarm.Window, partitions []offsets.Partition) (map[offsets.Partition]Alarm, error) {
-	raised := map[offsets.Partition]Alarm{}
-	for _, p := range partitions {
-		note, err := offsets.Note[alarmNote](ledger, alarmKey(w, p), noteVersion)
-		if err != nil {
-			return nil, err
-		}
-		if note.Identity == w.Identity {
-			raised[p] = note.Alarm
-		}
-	}
-	return raised, nil
-}
-
-// raisedAlarms returns each of the plan's alarms that is raised, as it first was.
-func raisedAlarms(p *plan, ledger *offsets.Ledger) ([]Alarm, error) {
-	alarms := []Alarm{}
-	for _, w := range alarm.Windows(p.ruleset, p.spec.Alarm) {
-		raised, err := raisedIn(ledger, w, slices.Collect(maps.Keys(ledger.Checkpoints)))
-		if err != nil {
-			return nil, err
-		}
-		if len(raised) > 0 {
-			alarms = append(alarms, slices.MinFunc(slices.Collect(maps.Values(raised)), func(a, b Alarm) int { return a.Since.Compare(b.Since) }))
-		}
-	}
-	return alarms, nil
-}
-
 // watched is an alarm during one turn.
 type watched struct {
 	*alarm.Window
-	raised map[offsets.Partition]Alarm
+	raised map[offsets.Partition]site.Alarm
 	// These are of the open transaction.
-	changes []Alarm
+	changes []site.Alarm
 	touched []offsets.Partition
 }
 
 func (b *batch) openAlarms() ([]*watched, error) {
-	windows := alarm.Windows(b.plan.ruleset, b.plan.spec.Alarm)
+	windows := alarm.Windows(b.plan.Ruleset, b.plan.spec.Alarm)
 	var alarms []*watched
 	for _, w := range windows {
 		if i := slices.IndexFunc(b.windows, func(old *alarm.Window) bool { return old.Identity == w.Identity }); i >= 0 {
 			w.Inherit(b.windows[i])
 		}
-		raised, err := raisedIn(b.ledger, w, b.owned)
+		raised, err := site.RaisedIn(b.ledger, w, b.owned)
 		if err != nil {
 			return nil, err
 		}
@@ -104,7 +56,7 @@ func raisedByName(alarms []*watched) map[string]bool {
 
 func (r *runner) showAlarms(raised map[string]bool) {
 	if r.o.Hooks.Alarms != nil {
-		r.o.Hooks.Alarms(r.spec.Name, raised)
+		r.o.Hooks.Alarms(r.Spec.Name, raised)
 	}
 }
 
@@ -114,7 +66,7 @@ const maxChanges = 20
 
 // set raises or clears the alarm at a record.
 func (w *watched) set(raised bool, at offsets.Source) {
-	change := Alarm{w.State(raised), time.Now().UTC().Truncate(time.Millisecond), at.String()}
+	change := site.Alarm{State: w.State(raised), Since: time.Now().UTC().Truncate(time.Millisecond), Source: at.String()}
 	if len(w.changes) >= maxChanges {
 		w.changes = w.changes[:len(w.changes)-2]
 	}
@@ -185,21 +137,21 @@ func (b *batch) sound(at offsets.Source, v *rules.Verdict) error {
 
 func (b *batch) sealAlarms(t *offsets.Txn) (err error) {
 	alarms := b.across.alarms
-	var changes []Alarm
+	var changes []site.Alarm
 	for _, w := range alarms {
 		for _, p := range w.touched {
 			if note, ok := w.raised[p]; ok {
-				err = errors.Join(err, offsets.Put(t, b.names.Checkpoint, alarmKey(w.Window, p), alarmNote{noteVersion, w.Identity, note}))
+				err = errors.Join(err, b.NoteAlarm(t, w.Window, p, note))
 			} else {
-				t.Produce(&kgo.Record{Topic: b.names.Checkpoint, Key: []byte(alarmKey(w.Window, p))})
+				b.ClearAlarm(t, w.Window, p)
 			}
 		}
 		changes, w.changes, w.touched = append(changes, w.changes...), nil, nil
 	}
 	for _, change := range changes {
-		event := b.event(events.AlarmChange, b.router.ruleset.Hash())
+		event := b.Event(events.AlarmChange, b.router.ruleset.Hash())
 		event.Alarm, event.Source, event.Names = &change.State, change.Source, []string{change.Rule}
-		err = errors.Join(err, b.publish(t, event))
+		err = errors.Join(err, b.Publish(t, event))
 	}
 	t.OnCommit(func() {
 		for _, w := range alarms {
@@ -207,9 +159,9 @@ func (b *batch) sealAlarms(t *offsets.Txn) (err error) {
 		}
 		for _, change := range changes {
 			if change.Raised {
-				b.log.Warn("the alarm on "+change.Subject()+" is raised: "+change.Reading(), "record", change.Source)
+				b.Log.Warn("the alarm on "+change.Subject()+" is raised: "+change.Reading(), "record", change.Source)
 			} else {
-				b.log.Info("the alarm on "+change.Subject()+" has cleared", "record", change.Source)
+				b.Log.Info("the alarm on "+change.Subject()+" has cleared", "record", change.Source)
 			}
 		}
 		if len(changes) > 0 {

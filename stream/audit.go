@@ -4,6 +4,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/site"
+
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/assay/assay/internal/events"
@@ -13,8 +16,8 @@ import (
 	"github.com/assay/assay/stream/internal/books"
 )
 
-// Audit is what the topics themselves say of the promise.
-type Audit struct {
+// AuditResult is what the topics themselves say of the promise.
+type AuditResult struct {
 	Gate string `json:"gate"`
 	// OK says that no record is duplicated, missing or unexpected.
 	OK         bool             `json:"ok"`
@@ -27,11 +30,16 @@ type PartitionAudit = books.Account
 // Audit finds each committed bronze record in silver, in the quarantine or among
 // the counted drops. It can run beside the gate and beside a replay: whatever
 // they touch meanwhile is reported as unchecked.
-func (g *Gate) Audit(ctx context.Context) (*Audit, error) {
-	if err := g.findTopics(ctx); err != nil {
+func Audit(ctx context.Context, cfg *config.Config, t Target) (*AuditResult, error) {
+	g, err := t.open(ctx, cfg)
+	if err != nil {
 		return nil, err
 	}
-	a := &auditor{Gate: g, books: books.New(g.topic(g.spec.Silver).Compacted())}
+	defer g.Close()
+	if err := g.FindTopics(ctx); err != nil {
+		return nil, err
+	}
+	a := &auditor{gate: g, books: books.New(g.Topic(g.Spec.Silver).Compacted())}
 	// The order matters: each step sees all that the ones before it vouch for,
 	// and the last marks what has changed since the first.
 	for _, step := range []func(context.Context) error{a.readPositions, a.readQuarantine, a.readSilver, a.readLatecomers, a.readBronze} {
@@ -39,7 +47,7 @@ func (g *Gate) Audit(ctx context.Context) (*Audit, error) {
 			return nil, err
 		}
 	}
-	audit := &Audit{Gate: g.spec.Name, OK: true, Partitions: a.books.Close()}
+	audit := &AuditResult{Gate: g.Spec.Name, OK: true, Partitions: a.books.Close()}
 	for _, account := range audit.Partitions {
 		audit.OK = audit.OK && account.Duplicated.Count+account.Missing.Count+account.Unexpected.Count == 0
 	}
@@ -47,26 +55,26 @@ func (g *Gate) Audit(ctx context.Context) (*Audit, error) {
 }
 
 type auditor struct {
-	*Gate
+	*gate
 	books                       *books.Books
 	eventsRead, resolutionsRead int64
 }
 
 func (a *auditor) readPositions(ctx context.Context) error {
-	ledger, err := a.ledger(ctx)
+	ledger, err := a.Ledger(ctx)
 	if err != nil {
 		return err
 	}
 	// Older events may outlive the resolutions that explain them.
 	horizon := time.Now().Add(-layout.EventsKept)
-	a.eventsRead, err = events.Scan(ctx, a.cluster, a.names.Events, 0, func(e *events.Event) error {
+	a.eventsRead, err = events.Scan(ctx, a.Cluster, a.Names.Events, 0, func(e *events.Event) error {
 		if e.Time.After(horizon) {
 			a.books.Event(e)
 		}
 		return nil
 	})
-	for _, name := range a.spec.Bronze {
-		topic := a.topic(name)
+	for _, name := range a.Spec.Bronze {
+		topic := a.Topic(name)
 		for number := range topic.Partitions {
 			if cp, ok := ledger.Checkpoints[offsets.Partition{Topic: name, Number: number}]; ok {
 				a.books.Open(cp, cp.TopicID != "" && cp.TopicID != topic.ID)
@@ -77,14 +85,14 @@ func (a *auditor) readPositions(ctx context.Context) error {
 }
 
 func (a *auditor) readQuarantine(ctx context.Context) (err error) {
-	a.resolutionsRead, err = a.store().History(ctx, 0, func(r *quarantine.Resolution) error {
+	a.resolutionsRead, err = a.Store().History(ctx, 0, func(r *quarantine.Resolution) error {
 		eachSource(r, func(source offsets.Source) { a.books.Resolved(source, r.Outcome, r.Cleaned) })
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	pass := quarantine.Pass{Store: a.store(), Resolved: true}
+	pass := quarantine.Pass{Store: a.Store(), Resolved: true}
 	if err := pass.Load(ctx); err != nil {
 		return err
 	}
@@ -95,7 +103,7 @@ func (a *auditor) readQuarantine(ctx context.Context) (err error) {
 		return nil
 	})
 	// A topic that keeps everything loses records only to a purge, or to a fault.
-	topic := a.topic(a.spec.Quarantine)
+	topic := a.Topic(a.Spec.Quarantine)
 	if err != nil || topic.Number("retention.ms", -1) < 0 && topic.Number("retention.bytes", -1) < 0 {
 		return err
 	}
@@ -111,13 +119,13 @@ func eachSource(r *quarantine.Resolution, visit func(offsets.Source)) {
 }
 
 func (a *auditor) readSilver(ctx context.Context) error {
-	silver := a.topic(a.spec.Silver)
-	spans, err := a.cluster.Whole(ctx, silver.Name)
+	silver := a.Topic(a.Spec.Silver)
+	spans, err := a.Cluster.Whole(ctx, silver.Name)
 	if err != nil {
 		return err
 	}
 	compacted := silver.Compacted()
-	err = a.cluster.ScanSpans(ctx, spans, func(record *kgo.Record) error {
+	err = a.Cluster.ScanSpans(ctx, spans, func(record *kgo.Record) error {
 		source, ours := originOf(record)
 		repaired := header(record, repairedHeader) != nil
 		if ours && !repaired {
@@ -136,17 +144,17 @@ func (a *auditor) readSilver(ctx context.Context) error {
 
 // noteExpiry comes after a topic is read, since retention may act meanwhile.
 func (a *auditor) noteExpiry(ctx context.Context, topic offsets.Topic, output books.Output) error {
-	starts, err := a.cluster.Starts(ctx, topic.Name)
+	starts, err := a.Cluster.Starts(ctx, topic.Name)
 	for p, start := range starts {
 		if start > 0 {
-			a.books.Expired(output, p.Number, func(bronze string) bool { return a.topic(bronze).Partitions == topic.Partitions })
+			a.books.Expired(output, p.Number, func(bronze string) bool { return a.Topic(bronze).Partitions == topic.Partitions })
 		}
 	}
 	return err
 }
 
 func (a *auditor) readLatecomers(ctx context.Context) error {
-	_, err := events.Scan(ctx, a.cluster, a.names.Events, a.eventsRead, func(e *events.Event) error {
+	_, err := events.Scan(ctx, a.Cluster, a.Names.Events, a.eventsRead, func(e *events.Event) error {
 		for _, r := range e.Ranges {
 			a.books.Unsettled(r.Partition, r.From, r.To)
 		}
@@ -155,7 +163,7 @@ func (a *auditor) readLatecomers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, err = a.store().History(ctx, a.resolutionsRead, func(r *quarantine.Resolution) error {
+	_, err = a.Store().History(ctx, a.resolutionsRead, func(r *quarantine.Resolution) error {
 		eachSource(r, func(s offsets.Source) { a.books.Unsettled(s.Partition, s.Offset, s.Offset+1) })
 		return nil
 	})
@@ -163,11 +171,11 @@ func (a *auditor) readLatecomers(ctx context.Context) error {
 }
 
 func (a *auditor) readBronze(ctx context.Context) error {
-	spans, err := a.cluster.Spans(ctx, a.books.Ends())
+	spans, err := a.Cluster.Spans(ctx, a.books.Ends())
 	if err != nil {
 		return err
 	}
-	ends, err := a.cluster.StableEnds(ctx, a.spec.Bronze...)
+	ends, err := a.Cluster.StableEnds(ctx, a.Spec.Bronze...)
 	if err != nil {
 		return err
 	}
@@ -175,21 +183,21 @@ func (a *auditor) readBronze(ctx context.Context) error {
 		span.End = min(span.End, ends[p])
 		spans[p] = span
 	}
-	compacted := a.topic(a.spec.Silver).Compacted()
-	err = a.cluster.ScanSpans(ctx, spans, func(record *kgo.Record) error {
+	compacted := a.Topic(a.Spec.Silver).Compacted()
+	err = a.Cluster.ScanSpans(ctx, spans, func(record *kgo.Record) error {
 		var key digest
 		if compacted {
 			key = digestOf(record.Key)
 		}
-		a.books.Bronze(sourceOf(record), key, record.Value == nil)
+		a.books.Bronze(site.SourceOf(record), key, record.Value == nil)
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	starts, err := a.cluster.Starts(ctx, a.spec.Bronze...)
+	starts, err := a.Cluster.Starts(ctx, a.Spec.Bronze...)
 	for p := range spans {
-		a.books.BronzeHolds(p, starts[p], a.topic(p.Topic).Compacted())
+		a.books.BronzeHolds(p, starts[p], a.Topic(p.Topic).Compacted())
 	}
 	return err
 }

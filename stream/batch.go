@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/assay/assay/internal/site"
+
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/assay/assay/internal/events"
@@ -59,13 +61,13 @@ func (b *batch) tallyOf(p offsets.Partition) *partitionTally {
 	return o.current
 }
 
-func (b *batch) newReport() *rules.Report { return b.router.ruleset.NewReport(b.spec.Name) }
+func (b *batch) newReport() *rules.Report { return b.router.ruleset.NewReport(b.Spec.Name) }
 
 func (b *batch) Handle(ctx context.Context, t *offsets.Txn, record *kgo.Record) error {
 	if b.open.dropRuns >= maxDropRuns {
 		return errCut
 	}
-	source := sourceOf(record)
+	source := site.SourceOf(record)
 	tally := b.tallyOf(source.Partition)
 	b.router.take(record, source, record.Timestamp, false)
 	if b.across != nil {
@@ -120,11 +122,11 @@ func (b *batch) fail(source offsets.Source, v *rules.Verdict) error {
 // stop stops the gate before a record. The record is in this run's report, but
 // in no total: a restart will meet it again.
 func (b *batch) stop(source offsets.Source, v *rules.Verdict, names, reasons []string) error {
-	event := b.event(events.Failure, b.router.ruleset.Hash())
+	event := b.Event(events.Failure, b.router.ruleset.Hash())
 	event.Source, event.Names = source.String(), names
 	b.open.failure, b.open.failed = &event, b.newReport()
 	b.open.failed.Count(v)
-	return blame(ErrData, fmt.Errorf("stopped at record %s by %s\nnothing from that record on was written: mend the rule, or quarantine this one record with `assay run --waive %[1]s` or under `waive:`",
+	return site.Blame(ErrData, fmt.Errorf("stopped at record %s by %s\nnothing from that record on was written: mend the rule, or quarantine this one record with `assay run --waive %[1]s` or under `waive:`",
 		source, strings.Join(reasons, " and ")))
 }
 
@@ -132,7 +134,7 @@ func (b *batch) Seal(t *offsets.Txn) error {
 	done := b.open
 	b.open = tally{}
 	report := b.newReport()
-	event := b.event(events.Commit, b.router.ruleset.Hash())
+	event := b.Event(events.Commit, b.router.ruleset.Hash())
 	var errs []error
 	for _, p := range b.owned {
 		cp, position := b.ledger.Checkpoints[p], b.reader.Position(p)
@@ -154,7 +156,7 @@ func (b *batch) Seal(t *offsets.Txn) error {
 	}
 	if len(event.Ranges) > 0 {
 		event.Counts = report.Rules
-		errs = append(errs, b.publish(t, event))
+		errs = append(errs, b.Publish(t, event))
 	}
 	if b.across != nil {
 		if len(event.Ranges) > 0 {
@@ -165,7 +167,7 @@ func (b *batch) Seal(t *offsets.Txn) error {
 	if done.failure != nil {
 		report.Read, report.Failed = report.Read+1, 1
 		t.OnCommit(func() { b.report.Add(&rules.Report{Rules: done.failed.Rules}) })
-		errs = append(errs, b.publish(t, *done.failure), offsets.Put(t, b.names.Checkpoint, failureKey, done.failure))
+		errs = append(errs, b.Publish(t, *done.failure), offsets.Put(t, b.Names.Checkpoint, site.FailureKey, done.failure))
 	}
 	if report.Read > 0 {
 		t.OnCommit(func() { b.count(report, time.Since(done.now)) })

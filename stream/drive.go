@@ -71,7 +71,7 @@ func (o *outage) wait(ctx context.Context, r *router, cause error) error {
 	if r.patience > 0 && waited > r.patience {
 		return offsets.Permanent(cause)
 	}
-	r.gate.log.Warn("paused until the schema registry answers", "cause", cause)
+	r.gate.Log.Warn("paused until the schema registry answers", "cause", cause)
 	return sleep(ctx, min(waited+200*time.Millisecond, 5*time.Second))
 }
 

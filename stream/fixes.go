@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/assay/assay/internal/inspect"
+	"github.com/assay/assay/internal/site"
+
 	"github.com/assay/assay/internal/corrections"
 	"github.com/assay/assay/quarantine"
 	"github.com/assay/assay/rules"
@@ -31,7 +34,7 @@ func (f Fixes) apply(ruleset *rules.Ruleset) (*rules.Ruleset, error) {
 	for _, assignment := range f.Set {
 		column, value, ok := strings.Cut(assignment, "=")
 		if column = strings.TrimSpace(column); !ok || column == "" || strings.TrimSpace(value) == "" {
-			return nil, blame(ErrUsage, fmt.Errorf(`--set %q: expected column=SQL, such as --set "currency='EUR'"`, assignment))
+			return nil, site.Blame(ErrUsage, fmt.Errorf(`--set %q: expected column=SQL, such as --set "currency='EUR'"`, assignment))
 		}
 		steps = append(steps, rules.Step{Column: column, SQL: value})
 	}
@@ -51,7 +54,7 @@ func (f Fixes) apply(ruleset *rules.Ruleset) (*rules.Ruleset, error) {
 		errs = append(errs, fmt.Errorf("%s: %s", flag, p.Message))
 	}
 	if len(errs) > 0 {
-		return nil, blame(ErrUsage, errors.Join(errs...))
+		return nil, site.Blame(ErrUsage, errors.Join(errs...))
 	}
 	return fixed, nil
 }
@@ -60,13 +63,13 @@ func (f Fixes) apply(ruleset *rules.Ruleset) (*rules.Ruleset, error) {
 func (f Fixes) corrections(ctx context.Context, p *plan) (set *corrections.Set, err error) {
 	switch {
 	case f.Merge != "":
-		judge := p.ruleset.NewJudge(rules.Options{Schemas: p.resolver})
-		set, err = corrections.Load(ctx, f.Merge, f.On, p.spec.Spec, p.ruleset.Columns(), judge)
+		judge := p.NewJudge()
+		set, err = corrections.Load(ctx, f.Merge, f.On, p.spec.Spec, p.Ruleset.Columns(), judge)
 	case len(f.On) > 0:
 		err = errors.New("--on needs --merge")
 	}
 	if err != nil {
-		err = blame(ErrUsage, err)
+		err = site.Blame(ErrUsage, err)
 	}
 	return set, err
 }
@@ -86,7 +89,7 @@ type Preview struct {
 
 // previews keeps the first few records of a dry run, and the first of each outcome.
 type previews struct {
-	viewer *viewer
+	viewer *inspect.Viewer
 	seen   map[string]bool
 	list   []Preview
 }
@@ -96,19 +99,19 @@ func (p *previews) add(ctx context.Context, outcome string, before []byte, in ru
 		return
 	}
 	p.seen[outcome] = true
-	preview := Preview{ID: sourceIn(&in).String(), Outcome: outcome}
+	preview := Preview{ID: site.SourceIn(&in).String(), Outcome: outcome}
 	in.Value = before
-	preview.Before, _ = p.viewer.value(ctx, &in)
+	preview.Before, _ = p.viewer.Value(ctx, &in)
 	if v != nil {
-		preview.Violations = violationsOf(v)
+		preview.Violations = site.ViolationsOf(v)
 		if v.Route == rules.RouteSilver {
 			in.Value = v.Value
-			preview.After, _ = p.viewer.value(ctx, &in)
+			preview.After, _ = p.viewer.Value(ctx, &in)
 		}
 	}
 	p.list = append(p.list, preview)
 }
 
-func (p *plan) newPreviews() *previews {
-	return &previews{viewer: p.newViewer(false), seen: map[string]bool{}}
+func (g *gate) newPreviews(p *plan) *previews {
+	return &previews{viewer: inspect.NewViewer(g.Gate, p.Rules, false), seen: map[string]bool{}}
 }

@@ -17,11 +17,11 @@ func (r *runner) gaugeLag(ctx context.Context) {
 		return
 	}
 	r.gauge(ctx, "the lag", func() error {
-		committed, err := r.cluster.Committed(ctx, r.names.Group)
+		committed, err := r.Cluster.Committed(ctx, r.Names.Group)
 		if err != nil {
 			return err
 		}
-		ends, err := r.cluster.StableEnds(ctx, r.spec.Bronze...)
+		ends, err := r.Cluster.StableEnds(ctx, r.Spec.Bronze...)
 		if err != nil {
 			return err
 		}
@@ -30,7 +30,7 @@ func (r *runner) gaugeLag(ctx context.Context) {
 			_, begun := committed[p]
 			return !begun
 		})
-		r.o.Hooks.Lag(r.spec.Name, lag(ends, committed))
+		r.o.Hooks.Lag(r.Spec.Name, lag(ends, committed))
 		return nil
 	})
 }
@@ -39,11 +39,11 @@ func (r *runner) gaugeQuarantine(ctx context.Context) {
 	if r.o.Hooks.Quarantine == nil {
 		return
 	}
-	census := quarantine.Census{Store: r.store()}
+	census := quarantine.Census{Store: r.Store()}
 	r.gauge(ctx, "the quarantine", func() error {
 		open, oldest, err := census.Update(ctx)
 		if err == nil {
-			r.o.Hooks.Quarantine(r.spec.Name, open, oldest)
+			r.o.Hooks.Quarantine(r.Spec.Name, open, oldest)
 		}
 		return err
 	})
@@ -63,7 +63,7 @@ func (r *runner) gauge(ctx context.Context, what string, read func() error) {
 		if err := read(); err == nil || ctx.Err() != nil {
 			failures = 0
 		} else if failures++; failures == 2 {
-			r.log.Warn("cannot measure "+what+"; its metrics keep their last values", "cause", err)
+			r.Log.Warn("cannot measure "+what+"; its metrics keep their last values", "cause", err)
 		}
 	}
 }

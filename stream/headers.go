@@ -2,7 +2,6 @@ package stream
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -20,8 +19,6 @@ const (
 	repairDelete   = "delete"
 	repairMove     = "violations"
 )
-
-func isOurs(header string) bool { return strings.HasPrefix(header, "assay.") }
 
 // header returns the value of a record's last header of that name, or nil.
 func header(record *kgo.Record, key string) []byte {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/rules"
+	"github.com/assay/assay/schemas"
 )
 
 // fanOut hands each new config to every gate. One that is still busy with an
@@ -51,28 +52,28 @@ func (r *runner) reloadLoop(ctx context.Context) {
 				return
 			}
 			if err != nil {
-				r.log.Error("not reloaded; the old rules go on", "cause", err)
+				r.Log.Error("not reloaded; the old rules go on", "cause", err)
 			}
 			if r.o.Hooks.Reloaded != nil {
-				r.o.Hooks.Reloaded(r.spec.Name, err)
+				r.o.Hooks.Reloaded(r.Spec.Name, err)
 			}
 		}
 	}
 }
 
 func (r *runner) reload(ctx context.Context, cfg *config.Config) error {
-	spec, err := cfg.Gate(r.spec.Name)
+	spec, err := cfg.Gate(r.Spec.Name)
 	if err != nil {
 		return err
 	}
-	merges := func(g *config.Gate) bool { return g.Spec.Evolution == rules.EvolutionMerge }
-	if !slices.Equal(spec.Bronze, r.spec.Bronze) || spec.Silver != r.spec.Silver || spec.Quarantine != r.spec.Quarantine ||
-		merges(spec) != merges(r.spec) || !slices.Equal(cfg.Kafka.Brokers, r.cfg.Kafka.Brokers) || cfg.Kafka.Prefix != r.cfg.Kafka.Prefix {
+	merges := func(g *config.Gate) bool { return g.Spec.Evolution == schemas.EvolutionMerge }
+	if !slices.Equal(spec.Bronze, r.Spec.Bronze) || spec.Silver != r.Spec.Silver || spec.Quarantine != r.Spec.Quarantine ||
+		merges(spec) != merges(r.Spec) || !slices.Equal(cfg.Kafka.Brokers, r.Config.Kafka.Brokers) || cfg.Kafka.Prefix != r.Config.Kafka.Prefix {
 		return errors.New("a change to the brokers, the prefix or a gate's topics, or to or from `evolution: merge`, needs a restart")
 	}
 	// A rotated password must not keep new rules out.
-	if !reflect.DeepEqual(cfg.Kafka, r.cfg.Kafka) || spec.Keyed != r.spec.Keyed {
-		r.log.Warn("the changes to `kafka:` or `keyed:` take effect only at a restart")
+	if !reflect.DeepEqual(cfg.Kafka, r.Config.Kafka) || spec.Keyed != r.Spec.Keyed {
+		r.Log.Warn("the changes to `kafka:` or `keyed:` take effect only at a restart")
 	}
 	if err := streamable(spec); err != nil {
 		return err
@@ -85,7 +86,7 @@ func (r *runner) reload(ctx context.Context, cfg *config.Config) error {
 		return err
 	}
 	if last := r.latest.Load(); p.same(last) && !last.refused {
-		r.log.Info("the rules are unchanged", "ruleset", p.ruleset.Hash())
+		r.Log.Info("the rules are unchanged", "ruleset", p.Ruleset.Hash())
 		return nil
 	}
 	if spec.Spec.HasUnique() {
@@ -109,10 +110,10 @@ func (r *runner) reload(ctx context.Context, cfg *config.Config) error {
 
 // same reports whether running p in place of q would change nothing.
 func (p *plan) same(q *plan) bool {
-	return p.ruleset.Hash() == q.ruleset.Hash() && maps.Equal(p.waived, q.waived) &&
+	return p.Ruleset.Hash() == q.Ruleset.Hash() && maps.Equal(p.waived, q.waived) &&
 		reflect.DeepEqual(p.spec.Alarm, q.spec.Alarm) && p.parents.SameFiles(q.parents) &&
 		slices.Equal(p.spec.Spec.Sensitive, q.spec.Spec.Sensitive) && sameRegistry(p.cfg.Registry, q.cfg.Registry) &&
-		slices.EqualFunc(p.ruleset.Rules(), q.ruleset.Rules(), func(a, b rules.Rule) bool {
+		slices.EqualFunc(p.Ruleset.Rules(), q.Ruleset.Rules(), func(a, b rules.Rule) bool {
 			return a.Description == b.Description && a.VerifyExisting == b.VerifyExisting && a.VerifyIfCompacted == b.VerifyIfCompacted
 		})
 }

@@ -8,6 +8,9 @@ import (
 	"maps"
 	"time"
 
+	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/site"
+
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/assay/assay/internal/claims"
@@ -17,8 +20,9 @@ import (
 	"github.com/assay/assay/rules"
 )
 
-// RepairOptions say what [Gate.Repair] does: one of Fixes, Delete and Violations.
+// RepairOptions say what [Repair] does: one of Fixes, Delete and Violations.
 type RepairOptions struct {
+	Target
 	// Where is an SQL predicate that chooses rows.
 	Where string
 	Fixes
@@ -53,9 +57,9 @@ const (
 	rowRefused     = "refused"
 )
 
-// repair is one run of [Gate.Repair].
+// repair is one run of [Repair].
 type repair struct {
-	*Gate
+	*gate
 	o             RepairOptions
 	plan          *plan
 	ruleset, bare *rules.Ruleset
@@ -79,19 +83,24 @@ type repair struct {
 
 // Repair changes the rows of a compacted silver topic in place, under the hold.
 // The result counts what was committed even if there is an error.
-func (g *Gate) Repair(ctx context.Context, o RepairOptions) (*RepairResult, error) {
-	if err := streamable(g.spec); err != nil {
+func Repair(ctx context.Context, cfg *config.Config, o RepairOptions) (*RepairResult, error) {
+	g, err := o.open(ctx, cfg)
+	if err != nil {
+		return nil, err
+	}
+	defer g.Close()
+	if err := streamable(g.Spec); err != nil {
 		return nil, err
 	}
 	r, err := g.newRepair(ctx, o)
 	if err != nil {
 		return nil, err
 	}
-	result := &RepairResult{Gate: g.spec.Name}
+	result := &RepairResult{Gate: g.Spec.Name}
 	if o.DryRun {
 		result.Previews, err = r.preview(ctx)
 	} else {
-		err = g.command(ctx, "repair", true, r.turn)
+		err = g.Command(ctx, "repair", true, r.turn)
 	}
 	for _, n := range r.counts {
 		result.Selected += n
@@ -112,30 +121,30 @@ func (o RepairOptions) check() error {
 	return nil
 }
 
-func (g *Gate) newRepair(ctx context.Context, o RepairOptions) (r *repair, err error) {
+func (g *gate) newRepair(ctx context.Context, o RepairOptions) (r *repair, err error) {
 	if err := o.check(); err != nil {
-		return nil, blame(ErrUsage, err)
+		return nil, site.Blame(ErrUsage, err)
 	}
-	r = &repair{Gate: g, o: o, counts: map[string]int64{}}
-	if r.plan, err = newPlan(ctx, g.cfg, g.spec, nil); err != nil {
+	r = &repair{gate: g, o: o, counts: map[string]int64{}}
+	if r.plan, err = newPlan(ctx, g.Config, g.Spec, nil); err != nil {
 		return nil, err
 	}
 	// A silver that other producers filled can be repaired before the gate's first run.
-	if topics, err := g.cluster.Describe(ctx, g.spec.Silver); err != nil {
+	if topics, err := g.Cluster.Describe(ctx, g.Spec.Silver); err != nil {
 		return nil, err
-	} else if silver, ok := topics[g.spec.Silver]; !ok {
-		return nil, fmt.Errorf("topic %s does not exist", g.spec.Silver)
+	} else if silver, ok := topics[g.Spec.Silver]; !ok {
+		return nil, fmt.Errorf("topic %s does not exist", g.Spec.Silver)
 	} else if !silver.Compacted() {
 		return nil, fmt.Errorf("%s is not compacted, so a corrected record would stand beside the wrong one and not replace it\n"+
-			"instead, mend the rules or add a `clean:` step, point `silver:` at a new topic, and fill it with `assay offsets reset --to earliest --execute`", silver.Name)
+			"instead, mend the rules or add a `clean:` step, point `silver:` at a new topic, and site.Fill it with `assay offsets reset --to earliest --execute`", silver.Name)
 	}
-	if _, err := g.ensureTopics(ctx); err != nil {
+	if _, err := g.EnsureTopics(ctx); err != nil {
 		return nil, err
 	}
 	if r.ruleset, r.bare, err = r.plan.withFixes(ctx, o.Fixes); err != nil {
 		return nil, err
 	}
-	if r.where, err = r.plan.filter(o.Where); err != nil {
+	if r.where, err = r.plan.Filter(o.Where); err != nil {
 		return nil, err
 	}
 	r.corrections, err = o.corrections(ctx, r.plan)
@@ -171,7 +180,7 @@ func (r *repair) turn(ctx context.Context, turn *offsets.Turn, _ *offsets.Resume
 	if err := r.prepare(ctx, &r.refusals); err != nil {
 		return err
 	}
-	if r.reader, err = r.cluster.Read(r.left, false); err != nil {
+	if r.reader, err = r.Cluster.Read(r.left, false); err != nil {
 		return err
 	}
 	defer r.reader.Close()
@@ -274,17 +283,17 @@ func (r *repair) Seal(t *offsets.Txn) error {
 	if counts[rowUpdated]+counts[rowDeleted]+counts[rowQuarantined] == 0 {
 		return nil
 	}
-	event := r.event(events.Repair, r.plan.ruleset.Hash())
+	event := r.Event(events.Repair, r.plan.Ruleset.Hash())
 	event.Outcomes = maps.Clone(counts)
-	return r.publish(t, event)
+	return r.Publish(t, event)
 }
 
 func (r *repair) preview(ctx context.Context) ([]Preview, error) {
 	if err := r.prepare(ctx, nil); err != nil {
 		return nil, err
 	}
-	shown := r.plan.newPreviews()
-	err := r.cluster.ScanSpans(ctx, r.left, func(record *kgo.Record) error {
+	shown := r.newPreviews(r.plan)
+	err := r.Cluster.ScanSpans(ctx, r.left, func(record *kgo.Record) error {
 		outcome, v, err := r.settle(ctx, nil, record)
 		if outcome != "" {
 			r.counts[outcome]++

@@ -7,6 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/site"
+
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/time/rate"
 
@@ -18,9 +21,10 @@ import (
 	"github.com/assay/assay/rules"
 )
 
-// ReplayOptions say what [Gate.Replay] judges again, and how.
+// ReplayOptions say what [Replay] judges again, and how.
 type ReplayOptions struct {
-	Selection
+	Target
+	quarantine.Selection
 	Fixes
 	Reason string
 	// DryRun writes nothing, and fills in the result's Previews.
@@ -48,9 +52,9 @@ type ReplayResult struct {
 	Previews  []Preview `json:"previews,omitempty"`
 }
 
-// replay is one run of [Gate.Replay].
+// replay is one run of [Replay].
 type replay struct {
-	*Gate
+	*gate
 	o             ReplayOptions
 	plan          *plan
 	ruleset, bare *rules.Ruleset // with the fixes
@@ -71,19 +75,24 @@ type replay struct {
 // Replay judges open entries again by today's config, up to the end that it
 // sees at its start. Those that pass reach silver once; those that do not stay
 // open. The result counts what was committed even if there is an error.
-func (g *Gate) Replay(ctx context.Context, o ReplayOptions) (*ReplayResult, error) {
-	if err := streamable(g.spec); err != nil {
+func Replay(ctx context.Context, cfg *config.Config, o ReplayOptions) (*ReplayResult, error) {
+	g, err := o.open(ctx, cfg)
+	if err != nil {
+		return nil, err
+	}
+	defer g.Close()
+	if err := streamable(g.Spec); err != nil {
 		return nil, err
 	}
 	r, err := g.newReplay(ctx, o)
 	if err != nil {
 		return nil, err
 	}
-	result := &ReplayResult{Gate: g.spec.Name}
+	result := &ReplayResult{Gate: g.Spec.Name}
 	if o.DryRun {
 		result.Previews, err = r.preview(ctx)
 	} else {
-		err = g.resolve(ctx, r.pass, events.Replay, r.needsHold(), r.turn)
+		err = g.Resolve(ctx, r.pass, events.Replay, r.needsHold(), r.turn)
 	}
 	counts := r.pass.Counts
 	result.Selected, result.Silver, result.Dropped = r.pass.Chosen(), counts[quarantine.Replayed], counts[quarantine.Dropped]
@@ -94,11 +103,11 @@ func (g *Gate) Replay(ctx context.Context, o ReplayOptions) (*ReplayResult, erro
 	return result, err
 }
 
-func (g *Gate) newReplay(ctx context.Context, o ReplayOptions) (r *replay, err error) {
+func (g *gate) newReplay(ctx context.Context, o ReplayOptions) (r *replay, err error) {
 	if o.Rate < 0 {
-		return nil, blame(ErrUsage, errors.New("the rate must not be negative"))
+		return nil, site.Blame(ErrUsage, errors.New("the rate must not be negative"))
 	}
-	r = &replay{Gate: g, o: o}
+	r = &replay{gate: g, o: o}
 	if r.plan, err = g.begin(ctx); err != nil {
 		return nil, err
 	}
@@ -108,7 +117,7 @@ func (g *Gate) newReplay(ctx context.Context, o ReplayOptions) (r *replay, err e
 	if r.corrections, err = o.corrections(ctx, r.plan); err != nil {
 		return nil, err
 	}
-	if r.pass, err = g.newPass(r.plan, o.Selection); err != nil {
+	if r.pass, err = g.NewPass(r.plan.Rules, o.Selection); err != nil {
 		return nil, err
 	}
 	r.pass.Reason, r.pass.Progress = o.Reason, o.Progress
@@ -123,7 +132,7 @@ func (g *Gate) newReplay(ctx context.Context, o ReplayOptions) (r *replay, err e
 
 // withFixes returns the rulesets for records from bronze and for rows from silver.
 func (p *plan) withFixes(ctx context.Context, f Fixes) (ruleset, bare *rules.Ruleset, err error) {
-	if ruleset, err = f.apply(p.ruleset); err != nil {
+	if ruleset, err = f.apply(p.Ruleset); err != nil {
 		return nil, nil, err
 	}
 	if bare, err = p.forSilver(ctx); err != nil {
@@ -139,7 +148,7 @@ func (r *replay) onlyCorrected(chosen func(context.Context, *quarantine.Entry) (
 		if ok, err := chosen(ctx, e); !ok || err != nil {
 			return false, err
 		}
-		fill(&in, e.Record, e.Source, e.Timestamp)
+		site.Fill(&in, e.Record, e.Source, e.Timestamp)
 		return r.corrections.Apply(ctx, e.Source, &in), nil
 	}
 }
@@ -149,19 +158,19 @@ func (r *replay) checkRules(ctx context.Context) error {
 	if r.o.OtherRules {
 		return nil
 	}
-	last, err := r.lastRuleset(ctx)
-	if err != nil || last.Hash == "" || last.Hash == r.plan.ruleset.Hash() {
+	last, err := r.LastRuleset(ctx)
+	if err != nil || last.Hash == "" || last.Hash == r.plan.Ruleset.Hash() {
 		return err
 	}
-	differing := strings.Join(differences(last.Digests, r.plan.ruleset.Digests()), ", ")
-	return blame(ErrUsage, fmt.Errorf("the rules in %s (%s) are not those that gate %s last ran (%s); they differ in: %s\nrun the gate with them first, or give --other-rules",
-		r.cfg.Path, r.plan.ruleset.Hash(), r.spec.Name, last.Hash, differing))
+	differing := strings.Join(differences(last.Digests, r.plan.Ruleset.Digests()), ", ")
+	return site.Blame(ErrUsage, fmt.Errorf("the rules in %s (%s) are not those that gate %s last ran (%s); they differ in: %s\nrun the gate with them first, or give --other-rules",
+		r.Config.Path, r.plan.Ruleset.Hash(), r.Spec.Name, last.Hash, differing))
 }
 
 // needsHold reports whether the running gate could change a verdict between
 // our reading of silver and our commit.
 func (r *replay) needsHold() bool {
-	return r.keyed() || r.spec.Spec.HasUnique()
+	return r.Keyed() || r.Spec.Spec.HasUnique()
 }
 
 func (r *replay) prepare(ctx context.Context, refused *refusals) (err error) {
@@ -175,7 +184,7 @@ func (r *replay) prepare(ctx context.Context, refused *refusals) (err error) {
 	if err := r.loadParents(ctx, r.plan, false); err != nil {
 		return err
 	}
-	if r.keyed() && !r.o.Force {
+	if r.Keyed() && !r.o.Force {
 		r.newer, err = r.findNewer(ctx, r.pass)
 	}
 	return err
@@ -247,7 +256,7 @@ func (r *replay) preview(ctx context.Context) ([]Preview, error) {
 		return nil, err
 	}
 	r.now = time.Now()
-	shown := r.plan.newPreviews()
+	shown := r.newPreviews(r.plan)
 	err := r.pass.Each(ctx, func(e *quarantine.Entry) error {
 		outcome, v, err := r.judge(ctx, e)
 		if outcome == quarantine.Replayed {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/assay/assay/internal/site"
+
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/assay/assay/internal/claims"
@@ -16,7 +18,7 @@ import (
 // router judges a record and writes it where it belongs. The gate, replay and
 // repair all go through it, so a record is treated alike however it arrives.
 type router struct {
-	gate    *Gate
+	gate    *gate
 	base    *rules.Ruleset // without merged columns
 	ruleset *rules.Ruleset
 	options rules.Options
@@ -50,10 +52,10 @@ type refusals struct {
 }
 
 // newRouter returns a router for one turn. Without refusals it only previews.
-func (g *Gate) newRouter(ctx context.Context, p *plan, ruleset, bare *rules.Ruleset, refused *refusals) (*router, error) {
+func (g *gate) newRouter(ctx context.Context, p *plan, ruleset, bare *rules.Ruleset, refused *refusals) (*router, error) {
 	r := &router{
-		gate: g, base: ruleset, bare: bare, options: rules.Options{Schemas: p.resolver}, refusals: refused, patience: patience,
-		silver: g.newTarget(g.spec.Silver), rejects: g.newTarget(g.spec.Quarantine),
+		gate: g, base: ruleset, bare: bare, options: rules.Options{Schemas: p.Resolver}, refusals: refused, patience: site.Patience,
+		silver: g.newTarget(g.Spec.Silver), rejects: g.newTarget(g.Spec.Quarantine),
 	}
 	if err := p.readFiles(ctx); err != nil {
 		return nil, err
@@ -62,7 +64,7 @@ func (g *Gate) newRouter(ctx context.Context, p *plan, ruleset, bare *rules.Rule
 	if refused == nil {
 		r.preview, r.refusals = true, new(refusals)
 	} else {
-		r.options.Subject = g.spec.Silver + "-value"
+		r.options.Subject = g.Spec.Silver + "-value"
 	}
 	return r, r.loadColumns(ctx)
 }
@@ -70,7 +72,7 @@ func (g *Gate) newRouter(ctx context.Context, p *plan, ruleset, bare *rules.Rule
 // take makes a record the one in hand. Its origin comes as data, since for a
 // replay it is not where the record was just read from.
 func (r *router) take(record *kgo.Record, source offsets.Source, timestamp time.Time, cleaned bool) *rules.Record {
-	fill(&r.in, record, source, timestamp)
+	site.Fill(&r.in, record, source, timestamp)
 	if r.cleaned = cleaned; r.claims != nil {
 		if r.claims.Arrival = r.arrival; cleaned {
 			r.claims.Arrival = claims.FromSilver
@@ -79,28 +81,7 @@ func (r *router) take(record *kgo.Record, source offsets.Source, timestamp time.
 	return &r.in
 }
 
-func fill(in *rules.Record, record *kgo.Record, source offsets.Source, timestamp time.Time) {
-	headers := in.Headers[:0]
-	for _, h := range record.Headers {
-		if !isOurs(h.Key) {
-			headers = append(headers, rules.Header(h))
-		}
-	}
-	*in = rules.Record{
-		Topic: source.Topic, Partition: source.Number, Offset: source.Offset, Timestamp: timestamp,
-		Key: record.Key, Value: record.Value, Headers: headers,
-	}
-}
-
-func sourceOf(record *kgo.Record) offsets.Source {
-	return offsets.Source{Partition: offsets.Partition{Topic: record.Topic, Number: record.Partition}, Offset: record.Offset}
-}
-
-func sourceIn(in *rules.Record) offsets.Source {
-	return offsets.Source{Partition: offsets.Partition{Topic: in.Topic, Number: in.Partition}, Offset: in.Offset}
-}
-
-func (r *router) source() offsets.Source { return sourceIn(&r.in) }
+func (r *router) source() offsets.Source { return site.SourceIn(&r.in) }
 
 // decide returns the verdict on the record in hand. An error is never the
 // record's fault, and is for drive to deal with.
@@ -160,23 +141,12 @@ func (r *router) toSilver(t *offsets.Txn, record *kgo.Record, v *rules.Verdict, 
 // present, or retention could delete an old record at once.
 func (r *router) toQuarantine(t *offsets.Txn, record *kgo.Record, v *rules.Verdict, now time.Time) {
 	envelope := quarantine.Envelope{
-		Gate: r.gate.spec.Name, Ruleset: r.ruleset.Hash(), Timestamp: r.in.Timestamp.UnixMilli(),
-		Cleaned: r.cleaned, Violations: violationsOf(v),
+		Gate: r.gate.Spec.Name, Ruleset: r.ruleset.Hash(), Timestamp: r.in.Timestamp.UnixMilli(),
+		Cleaned: r.cleaned, Violations: site.ViolationsOf(v),
 	}
 	record.Topic, record.Partition = r.rejects.name, r.rejects.partition(&r.in)
 	record.Timestamp, record.Headers = now, append(r.headers(t, 1), envelope.Header())
 	t.Produce(record)
-}
-
-func violationsOf(v *rules.Verdict) []quarantine.Violation {
-	found := v.Violations()
-	violations := make([]quarantine.Violation, len(found))
-	for i, f := range found {
-		violations[i] = quarantine.Violation{
-			Rule: f.Rule, Outcome: f.Outcome.String(), Action: f.Action.String(), Message: f.Message, Columns: f.Columns,
-		}
-	}
-	return violations
 }
 
 // headers returns the record's own headers and its source, with room for more.

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/assay/assay/internal/site"
+
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/rules"
 )
@@ -90,11 +92,11 @@ func Run(ctx context.Context, cfg *config.Config, o Options) ([]*rules.Report, e
 			if err == nil || errors.Is(err, context.Cause(ctx)) {
 				return
 			}
-			errs[i] = fmt.Errorf("gate %s: %w", r.spec.Name, err)
+			errs[i] = fmt.Errorf("gate %s: %w", r.Spec.Name, err)
 			if o.StopAll || !errors.Is(err, ErrData) && !o.Once {
 				cancel()
 			} else if len(runners) > 1 && !o.Once {
-				r.log.Error("stopped; the other gates go on", "cause", err)
+				r.Log.Error("stopped; the other gates go on", "cause", err)
 			}
 		})
 	}
@@ -115,7 +117,7 @@ func newRunners(cfg *config.Config, o Options) ([]*runner, error) {
 		for _, name := range o.Gates {
 			spec, err := cfg.Gate(name)
 			if err != nil {
-				return nil, blame(ErrUsage, err)
+				return nil, site.Blame(ErrUsage, err)
 			}
 			specs = append(specs, spec)
 		}
@@ -125,11 +127,11 @@ func newRunners(cfg *config.Config, o Options) ([]*runner, error) {
 		if err := streamable(spec); err != nil {
 			return runners, err
 		}
-		g, err := newGate(cfg, spec, cfg.Limits.Memory/int64(len(specs)), o.Logger)
+		g, err := site.New(cfg, spec, cfg.Limits.Memory/int64(len(specs)), o.Logger)
 		if err != nil {
 			return runners, err
 		}
-		runners = append(runners, newRunner(g, o))
+		runners = append(runners, newRunner(&gate{g}, o))
 	}
 	return runners, nil
 }

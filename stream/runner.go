@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/assay/assay/internal/site"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/assay/assay/config"
@@ -22,7 +24,7 @@ import (
 
 // runner is one running instance of one gate.
 type runner struct {
-	*Gate
+	*gate
 	o      Options
 	writer *offsets.Writer
 	// report counts all that this instance has committed.
@@ -45,21 +47,21 @@ type runner struct {
 	started chan struct{}        // closed once latest is set
 }
 
-func newRunner(g *Gate, o Options) *runner {
+func newRunner(g *gate, o Options) *runner {
 	r := &runner{
-		Gate: g, o: o,
+		gate: g, o: o,
 		configs: make(chan *config.Config, 1), changed: make(chan struct{}, 1), started: make(chan struct{}),
 	}
 	name := "run." + strings.ToLower(rand.Text()[:12])
 	if o.Instance != "" {
-		g.instance, name = o.Instance, "instance."+o.Instance
+		g.Instance, name = o.Instance, "instance."+o.Instance
 	}
-	r.writer = g.newWriter(name)
+	r.writer = g.NewWriter(name)
 	if o.Once {
-		r.writer.Patience = patience
+		r.writer.Patience = site.Patience
 	}
 	if o.Hooks.Aborted != nil {
-		r.writer.OnAbort = func() { o.Hooks.Aborted(g.spec.Name) }
+		r.writer.OnAbort = func() { o.Hooks.Aborted(g.Spec.Name) }
 	}
 	return r
 }
@@ -74,7 +76,7 @@ func (r *runner) run(ctx context.Context) error {
 	for {
 		if err == nil {
 			r.plan = r.latest.Load()
-			r.writer.Group = r.group(r.plan.hold(), r.plan.ruleset.Hash())
+			r.writer.Group = r.Group(r.plan.hold(), r.plan.Ruleset.Hash())
 			r.writer.Group.Instance = r.o.Instance
 			err = r.writer.Serve(ctx, r.turn)
 		}
@@ -85,7 +87,7 @@ func (r *runner) run(ctx context.Context) error {
 		if !r.o.Stay {
 			return err
 		}
-		r.log.Error("stopped until a reload changes the rules or the waive list", "cause", err)
+		r.Log.Error("stopped until a reload changes the rules or the waive list", "cause", err)
 		for r.latest.Load() == r.plan {
 			select {
 			case <-ctx.Done():
@@ -99,7 +101,7 @@ func (r *runner) run(ctx context.Context) error {
 
 func (r *runner) setState(stopped bool) {
 	if r.o.Hooks.State != nil {
-		r.o.Hooks.State(r.spec.Name, stopped)
+		r.o.Hooks.State(r.Spec.Name, stopped)
 	}
 }
 
@@ -114,7 +116,7 @@ func (r *runner) persist(ctx context.Context, step func(context.Context) error) 
 		if err == nil || r.o.Once || offsets.IsPermanent(err) {
 			return err
 		}
-		r.log.Warn("cannot start yet; trying again", "cause", err)
+		r.Log.Warn("cannot start yet; trying again", "cause", err)
 		if err := sleep(ctx, pause); err != nil {
 			return err
 		}
@@ -122,21 +124,21 @@ func (r *runner) persist(ctx context.Context, step func(context.Context) error) 
 }
 
 func (r *runner) prepare(ctx context.Context) error {
-	p, err := newPlan(ctx, r.cfg, r.spec, r.o.Waive)
+	p, err := newPlan(ctx, r.Config, r.Spec, r.o.Waive)
 	if err != nil {
 		return err
 	}
 	if err := p.readFiles(ctx); err != nil {
 		return err
 	}
-	if err := r.reach(ctx); err != nil {
+	if err := r.Reach(ctx); err != nil {
 		return err
 	}
-	if _, err := r.ensureTopics(ctx); err != nil {
+	if _, err := r.EnsureTopics(ctx); err != nil {
 		return err
 	}
 	if r.o.Once {
-		if r.ends, err = r.cluster.StableEnds(ctx, r.spec.Bronze...); err != nil {
+		if r.ends, err = r.Cluster.StableEnds(ctx, r.Spec.Bronze...); err != nil {
 			return err
 		}
 	}
@@ -145,7 +147,7 @@ func (r *runner) prepare(ctx context.Context) error {
 	}
 	err = r.verifyExisting(ctx, p)
 	if err == nil {
-		r.report = p.ruleset.NewReport(r.spec.Name)
+		r.report = p.Ruleset.NewReport(r.Spec.Name)
 		r.warnOfOldTransactions(ctx)
 	}
 	if err == nil || errors.Is(err, ErrData) {
@@ -157,7 +159,7 @@ func (r *runner) prepare(ctx context.Context) error {
 func (r *runner) warnOfOldTransactions(ctx context.Context) {
 	req := kmsg.NewPtrApiVersionsRequest()
 	req.ClientSoftwareName, req.ClientSoftwareVersion = "assay", "1"
-	resp, err := req.RequestWith(ctx, r.cluster.Client())
+	resp, err := req.RequestWith(ctx, r.Cluster.Client())
 	if err != nil {
 		return
 	}
@@ -166,7 +168,7 @@ func (r *runner) warnOfOldTransactions(ctx context.Context) {
 			return
 		}
 	}
-	r.log.Warn("the cluster's transaction.version is below 2 (Kafka 4.0), where a delayed request can commit part of a transaction; `assay audit` finds the duplicates if one does")
+	r.Log.Warn("the cluster's transaction.version is below 2 (Kafka 4.0), where a delayed request can commit part of a transaction; `assay audit` finds the duplicates if one does")
 }
 
 // turn runs the gate for one generation of its group.
@@ -174,11 +176,11 @@ func (r *runner) turn(ctx context.Context, turn *offsets.Turn) error {
 	if next := r.latest.Load(); next != r.plan {
 		r.plan = next
 		card := r.writer.Group.Card
-		card.Ruleset, card.Hold = next.ruleset.Hash(), next.hold()
+		card.Ruleset, card.Hold = next.Ruleset.Hash(), next.hold()
 		turn.Announce(card)
 		return offsets.ErrAgain
 	}
-	resumed, err := r.resume(ctx, turn)
+	resumed, err := r.Resume(ctx, turn)
 	if err != nil {
 		return err
 	}
@@ -189,11 +191,11 @@ func (r *runner) turn(ctx context.Context, turn *offsets.Turn) error {
 		return err
 	}
 	r.setState(false)
-	r.log.Debug("assigned", "partitions", len(turn.Partitions))
+	r.Log.Debug("assigned", "partitions", len(turn.Partitions))
 
-	if leads := r.o.Hooks.Leads; leads != nil && slices.Contains(turn.Partitions, offsets.Partition{Topic: r.spec.Bronze[0]}) {
-		leads(r.spec.Name, true)
-		defer leads(r.spec.Name, false)
+	if leads := r.o.Hooks.Leads; leads != nil && slices.Contains(turn.Partitions, offsets.Partition{Topic: r.Spec.Bronze[0]}) {
+		leads(r.Spec.Name, true)
+		defer leads(r.Spec.Name, false)
 	}
 	ctx, stop := r.watch(ctx)
 	err = r.gatePartitions(ctx, turn, resumed.Ledger)
@@ -216,29 +218,29 @@ func (r *runner) announce(ctx context.Context, turn *offsets.Turn) error {
 	if p == before {
 		return nil
 	}
-	event := r.event(events.Start, p.ruleset.Hash())
+	event := r.Event(events.Start, p.Ruleset.Hash())
 	if before != nil {
-		event.Type, event.Names = events.Reload, differences(before.ruleset.Digests(), p.ruleset.Digests())
+		event.Type, event.Names = events.Reload, differences(before.Ruleset.Digests(), p.Ruleset.Digests())
 	}
-	for _, rule := range p.ruleset.Rules() {
+	for _, rule := range p.Ruleset.Rules() {
 		event.Rules = append(event.Rules, events.Rule{Name: rule.Name, Action: rule.OnViolation.String(), Description: rule.Description})
 	}
 	return turn.Transact(ctx, func(t *offsets.Txn) error {
 		t.OnCommit(func() {
 			r.announced = p
 			if r.report == nil {
-				r.report = p.ruleset.NewReport(r.spec.Name)
+				r.report = p.Ruleset.NewReport(r.Spec.Name)
 			}
 			if r.o.Hooks.Ruleset != nil {
-				r.o.Hooks.Ruleset(r.spec.Name, p.ruleset)
+				r.o.Hooks.Ruleset(r.Spec.Name, p.Ruleset)
 			}
 			if before != nil {
-				r.log.Info("reloaded", "ruleset", event.Ruleset, "rules", cmp.Or(strings.Join(event.Names, ", "), "unchanged"))
+				r.Log.Info("reloaded", "ruleset", event.Ruleset, "rules", cmp.Or(strings.Join(event.Names, ", "), "unchanged"))
 			} else if !r.o.Once {
-				r.log.Info("running", "ruleset", event.Ruleset, "bronze", strings.Join(r.spec.Bronze, ", "))
+				r.Log.Info("running", "ruleset", event.Ruleset, "bronze", strings.Join(r.Spec.Bronze, ", "))
 			}
 		})
-		return errors.Join(r.publish(t, event), offsets.Put(t, r.names.Checkpoint, rulesetKey, p.note()))
+		return errors.Join(r.Publish(t, event), offsets.Put(t, r.Names.Checkpoint, site.RulesetKey, p.note()))
 	})
 }
 
@@ -252,7 +254,7 @@ func (r *runner) gatePartitions(ctx context.Context, turn *offsets.Turn, ledger 
 		}
 		spans[p] = span
 	}
-	router, err := r.newRouter(ctx, r.plan, r.plan.ruleset, nil, &r.refusals)
+	router, err := r.newRouter(ctx, r.plan, r.plan.Ruleset, nil, &r.refusals)
 	if err != nil {
 		return err
 	}
@@ -262,7 +264,7 @@ func (r *runner) gatePartitions(ctx context.Context, turn *offsets.Turn, ledger 
 	if b.across, err = b.openAcross(ctx, turn); err != nil {
 		return err
 	}
-	if b.reader, err = r.cluster.Read(spans, true); err != nil {
+	if b.reader, err = r.Cluster.Read(spans, true); err != nil {
 		return err
 	}
 	defer b.reader.Close()
@@ -273,7 +275,7 @@ func (r *runner) gatePartitions(ctx context.Context, turn *offsets.Turn, ledger 
 // are any, have reached the end too: theirs may yet be handed to this one.
 func (r *runner) awaitOthers(ctx context.Context) error {
 	for r.o.Once {
-		committed, err := r.cluster.Committed(ctx, r.names.Group)
+		committed, err := r.Cluster.Committed(ctx, r.Names.Group)
 		if err != nil || lag(r.ends, committed) == 0 {
 			return err
 		}

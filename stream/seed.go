@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/assay/assay/internal/site"
+
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/assay/assay/internal/claims"
@@ -32,14 +34,14 @@ type seeder struct {
 // be repeated, since a row is not its own duplicate.
 func (b *batch) seed(ctx context.Context, turn *offsets.Turn, s share) error {
 	var due []string
-	done := seededNote{noteVersion, b.claims.TopicID()}
-	for _, rule := range b.plan.ruleset.Rules() {
+	done := seededNote{site.NoteVersion, b.claims.TopicID()}
+	for _, rule := range b.plan.Ruleset.Rules() {
 		if rule.Unique == nil || !rule.VerifyExisting {
 			continue
 		}
 		for _, p := range turn.Partitions {
 			key := fmt.Sprintf("seeded/%s/%s", claims.Identity(rule), p)
-			if note, err := offsets.Note[seededNote](b.ledger, key, noteVersion); err != nil {
+			if note, err := offsets.Note[seededNote](b.ledger, key, site.NoteVersion); err != nil {
 				return err
 			} else if note != done {
 				due = append(due, key)
@@ -58,7 +60,7 @@ func (b *batch) seed(ctx context.Context, turn *offsets.Turn, s share) error {
 	if err != nil {
 		return err
 	}
-	reader, err := b.cluster.Read(rows.spans, false)
+	reader, err := b.Cluster.Read(rows.spans, false)
 	if err != nil {
 		return err
 	}
@@ -71,7 +73,7 @@ func (b *batch) seed(ctx context.Context, turn *offsets.Turn, s share) error {
 	}
 	return turn.Transact(ctx, func(t *offsets.Txn) (err error) {
 		for _, key := range due {
-			err = errors.Join(err, offsets.Put(t, b.names.Checkpoint, key, done))
+			err = errors.Join(err, offsets.Put(t, b.Names.Checkpoint, key, done))
 		}
 		return err
 	})

@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/sha256"
 
+	"github.com/assay/assay/internal/site"
+
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/assay/assay/offsets"
@@ -31,14 +33,14 @@ type rowKey struct {
 }
 
 // silverRows finds what silver holds now.
-func (g *Gate) silverRows(ctx context.Context) (*rows, error) {
-	spans, err := g.cluster.Whole(ctx, g.spec.Silver)
+func (g *gate) silverRows(ctx context.Context) (*rows, error) {
+	spans, err := g.Cluster.Whole(ctx, g.Spec.Silver)
 	r := &rows{spans: spans}
-	if err != nil || !g.topic(g.spec.Silver).Compacted() {
+	if err != nil || !g.Topic(g.Spec.Silver).Compacted() {
 		return r, err
 	}
 	r.last = map[rowKey]int64{}
-	return r, g.cluster.ScanSpans(ctx, r.spans, func(record *kgo.Record) error {
+	return r, g.Cluster.ScanSpans(ctx, r.spans, func(record *kgo.Record) error {
 		if key := (rowKey{digestOf(record.Key), record.Partition}); record.Value == nil {
 			delete(r.last, key)
 		} else {
@@ -61,7 +63,7 @@ func (r *rows) has(record *kgo.Record) bool {
 func (r *router) takeRow(record *kgo.Record) *rules.Record {
 	source, ok := originOf(record)
 	if !ok {
-		source = sourceOf(record)
+		source = site.SourceOf(record)
 	}
 	return r.take(record, source, record.Timestamp, true)
 }

@@ -34,7 +34,7 @@ type mark struct {
 }
 
 // findNewer reads silver to its end. Only the hold keeps that end the end.
-func (g *Gate) findNewer(ctx context.Context, pass *quarantine.Pass) (*newer, error) {
+func (g *gate) findNewer(ctx context.Context, pass *quarantine.Pass) (*newer, error) {
 	n := &newer{marks: map[digest][]mark{}, tombstonesFrom: math.MinInt64, recordsFrom: math.MinInt64}
 	// A limit counts chosen entries in the order of arrival, which can differ next time.
 	all := *pass
@@ -46,13 +46,13 @@ func (g *Gate) findNewer(ctx context.Context, pass *quarantine.Pass) (*newer, er
 	if err != nil || len(n.marks) == 0 {
 		return n, err
 	}
-	silver := g.topic(g.spec.Silver)
-	spans, err := g.cluster.Whole(ctx, silver.Name)
+	silver := g.Topic(g.Spec.Silver)
+	spans, err := g.Cluster.Whole(ctx, silver.Name)
 	if err != nil {
 		return nil, err
 	}
 	oldest := map[int32]int64{}
-	err = g.cluster.ScanSpans(ctx, spans, func(record *kgo.Record) error {
+	err = g.Cluster.ScanSpans(ctx, spans, func(record *kgo.Record) error {
 		if _, ok := oldest[record.Partition]; !ok {
 			oldest[record.Partition] = record.Timestamp.UnixMilli()
 		}

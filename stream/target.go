@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/assay/assay/internal/site"
+
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/assay/assay/rules"
@@ -27,10 +29,10 @@ type target struct {
 	ahead, behind int64
 }
 
-func (g *Gate) newTarget(name string) target {
-	topic := g.topic(name)
+func (g *gate) newTarget(name string) target {
+	topic := g.Topic(name)
 	t := target{
-		name: name, partitions: topic.Partitions, compacted: topic.Compacted(), maxBytes: batchBytes(topic),
+		name: name, partitions: topic.Partitions, compacted: topic.Compacted(), maxBytes: site.BatchBytes(topic),
 		hasher: kgo.StickyKeyPartitioner(nil).ForTopic(name), // murmur2, as in Java's client
 		ahead:  math.MaxInt64, behind: math.MaxInt64,
 	}
@@ -39,8 +41,8 @@ func (g *Gate) newTarget(name string) target {
 		t.ahead = min(either, topic.Number("message.timestamp.after.max.ms", math.MaxInt64))
 		t.behind = min(either, topic.Number("message.timestamp.before.max.ms", math.MaxInt64))
 	}
-	for _, bronze := range g.spec.Bronze {
-		if g.topic(bronze).Partitions == topic.Partitions {
+	for _, bronze := range g.Spec.Bronze {
+		if g.Topic(bronze).Partitions == topic.Partitions {
 			t.aligned = append(t.aligned, bronze)
 		}
 	}

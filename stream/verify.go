@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/assay/assay/internal/site"
+
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/assay/assay/internal/claims"
@@ -16,11 +18,11 @@ import (
 
 // verifyExisting checks silver against the plan's new and changed rules that
 // ask for it. A pass is remembered for as long as the gate runs that rule.
-func (g *Gate) verifyExisting(ctx context.Context, p *plan) error {
-	digests, compacted := p.ruleset.Digests(), g.topic(g.spec.Silver).Compacted()
+func (g *gate) verifyExisting(ctx context.Context, p *plan) error {
+	digests, compacted := p.Ruleset.Digests(), g.Topic(g.Spec.Silver).Compacted()
 	var names []string
 	p.verified = nil
-	for _, rule := range p.ruleset.Rules() {
+	for _, rule := range p.Ruleset.Rules() {
 		if rule.VerifyExisting || rule.VerifyIfCompacted && compacted {
 			names, p.verified = append(names, rule.Name), append(p.verified, digests[rule.Name])
 		}
@@ -28,7 +30,7 @@ func (g *Gate) verifyExisting(ctx context.Context, p *plan) error {
 	if len(names) == 0 {
 		return nil
 	}
-	last, err := g.lastRuleset(ctx)
+	last, err := g.LastRuleset(ctx)
 	if err != nil {
 		return err
 	}
@@ -36,22 +38,22 @@ func (g *Gate) verifyExisting(ctx context.Context, p *plan) error {
 	if len(names) == 0 {
 		return nil
 	}
-	g.log.Info("checking silver against new rules", "rules", strings.Join(names, ", "))
+	g.Log.Info("checking silver against new rules", "rules", strings.Join(names, ", "))
 	count, examples, err := g.violatingRows(ctx, p, names)
 	if err != nil || count == 0 {
 		return err
 	}
 	mend := "Mend them with `assay repair --where SQL --set column=SQL`, or move them to the quarantine with `assay repair --violations`."
 	if !compacted {
-		mend = "It is not compacted, so they cannot be mended in place: set `verify_existing: false`, or fill a new silver topic with `assay offsets reset`."
+		mend = "It is not compacted, so they cannot be mended in place: set `verify_existing: false`, or site.Fill a new silver topic with `assay offsets reset`."
 	}
-	return blame(ErrData, fmt.Errorf("%s holds %s against the new rules, such as:\n  %s\n%s",
-		g.spec.Silver, terminal.Plural(count, "row"), strings.Join(examples, "\n  "), mend))
+	return site.Blame(ErrData, fmt.Errorf("%s holds %s against the new rules, such as:\n  %s\n%s",
+		g.Spec.Silver, terminal.Plural(count, "row"), strings.Join(examples, "\n  "), mend))
 }
 
 // lenientRouter previews rows of silver. An old one that no longer fits the
 // schema must still meet the rules.
-func (g *Gate) lenientRouter(ctx context.Context, p *plan) (*router, error) {
+func (g *gate) lenientRouter(ctx context.Context, p *plan) (*router, error) {
 	lenient := *p.spec
 	lenient.Spec.Clean, lenient.Spec.OnSchemaViolation = nil, rules.Warn
 	ruleset, err := p.cfg.Ruleset(ctx, &lenient)
@@ -61,19 +63,19 @@ func (g *Gate) lenientRouter(ctx context.Context, p *plan) (*router, error) {
 	return g.newRouter(ctx, p, ruleset, ruleset, nil)
 }
 
-func (g *Gate) violatingRows(ctx context.Context, p *plan, names []string) (count int64, examples []string, err error) {
+func (g *gate) violatingRows(ctx context.Context, p *plan, names []string) (count int64, examples []string, err error) {
 	router, err := g.lenientRouter(ctx, p)
 	if err != nil {
 		return 0, nil, err
 	}
 	// Rows are compared with each other, whatever the state topic holds.
-	router.useClaims(&claims.Store{Memory: *claims.NewMemory(p.ruleset.Rules())})
+	router.useClaims(&claims.Store{Memory: *claims.NewMemory(p.Ruleset.Rules())})
 	table, err := g.silverRows(ctx)
 	if err != nil {
 		return 0, nil, err
 	}
 	now := time.Now()
-	err = g.cluster.ScanSpans(ctx, table.spans, func(record *kgo.Record) error {
+	err = g.Cluster.ScanSpans(ctx, table.spans, func(record *kgo.Record) error {
 		if !table.has(record) {
 			return nil
 		}
@@ -85,7 +87,7 @@ func (g *Gate) violatingRows(ctx context.Context, p *plan, names []string) (coun
 		for _, violation := range v.Violations() {
 			if slices.Contains(names, violation.Rule) {
 				if count++; count <= 5 {
-					examples = append(examples, fmt.Sprintf("%s: %s: %s", sourceOf(record), violation.Rule, violation.Message))
+					examples = append(examples, fmt.Sprintf("%s: %s: %s", site.SourceOf(record), violation.Rule, violation.Message))
 				}
 				break
 			}

@@ -56,29 +56,29 @@ func (w *watcher) look(ctx context.Context) error {
 		return err
 	}
 	// The client retries in silence, so this is where an outage gets its name.
-	if unreachable := w.reach(ctx); unreachable != nil && ctx.Err() == nil {
-		w.log.Warn("waiting for Kafka; nothing is lost", "cause", unreachable)
+	if unreachable := w.Reach(ctx); unreachable != nil && ctx.Err() == nil {
+		w.Log.Warn("waiting for Kafka; nothing is lost", "cause", unreachable)
 	}
 	return nil
 }
 
 func (w *watcher) compare(ctx context.Context) error {
-	names := append([]string{w.spec.Silver, w.spec.Quarantine}, w.spec.Bronze...)
-	topics, err := w.cluster.Topics(ctx, names...)
+	names := append([]string{w.Spec.Silver, w.Spec.Quarantine}, w.Spec.Bronze...)
+	topics, err := w.Cluster.Topics(ctx, names...)
 	if err != nil {
 		return err
 	}
 	for _, name := range names {
-		if was, is := w.topic(name), topics[name]; was.ID != is.ID || was.Partitions != is.Partitions {
-			w.log.Info("a topic has changed", "topic", name, "partitions", is.Partitions)
+		if was, is := w.Topic(name), topics[name]; was.ID != is.ID || was.Partitions != is.Partitions {
+			w.Log.Info("a topic has changed", "topic", name, "partitions", is.Partitions)
 			return offsets.ErrAgain
 		}
 	}
-	committed, err := w.cluster.Committed(ctx, w.names.Group)
+	committed, err := w.Cluster.Committed(ctx, w.Names.Group)
 	if err != nil {
 		return err
 	}
-	ends, err := w.cluster.StableEnds(ctx, w.spec.Bronze...)
+	ends, err := w.Cluster.StableEnds(ctx, w.Spec.Bronze...)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/assay/assay/config"
 	"github.com/assay/assay/internal/present"
 	"github.com/assay/assay/stream"
 )
@@ -22,12 +23,12 @@ The exit code is 3 if a record is duplicated or missing.`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var verdict error
-			err := app.onGates(cmd.Context(), func(ctx context.Context, _ string, gate *stream.Gate) (printable, error) {
-				audit, err := gate.Audit(ctx)
+			err := app.onGates(cmd.Context(), func(ctx context.Context, cfg *config.Config, target stream.Target) (printable, error) {
+				audit, err := stream.Audit(ctx, cfg, target)
 				if err == nil && !audit.OK {
 					verdict = errData
 				}
-				return unlessFailed(present.Audit{Audit: audit}, err)
+				return unlessFailed(present.Audit{AuditResult: audit}, err)
 			})
 			return cmp.Or(err, verdict)
 		},

@@ -15,10 +15,10 @@ import (
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/internal/check"
 	"github.com/assay/assay/internal/dashboard"
+	"github.com/assay/assay/internal/inspect"
 	"github.com/assay/assay/internal/terminal"
 	"github.com/assay/assay/internal/units"
 	"github.com/assay/assay/rules"
-	"github.com/assay/assay/stream"
 )
 
 type checkCommand struct {
@@ -84,7 +84,7 @@ func (c *checkCommand) run(ctx context.Context) error {
 	source := check.Files(c.paths, interruptible(ctx, c.stdin), now)
 	if c.topic != "" {
 		source = check.Topic(func(ctx context.Context, visit func(*rules.Record) error) error {
-			return stream.Sample(ctx, cfg, stream.Stretch{Topic: c.topic, Since: since}, visit)
+			return inspect.Sample(ctx, cfg, inspect.Stretch{Topic: c.topic, Since: since}, visit)
 		})
 	}
 	var results []printable

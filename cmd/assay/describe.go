@@ -8,7 +8,7 @@ import (
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/internal/report"
 	"github.com/assay/assay/internal/resources"
-	"github.com/assay/assay/rules"
+	"github.com/assay/assay/schemas"
 )
 
 func newDescribeCommand(app *app) *cobra.Command {
@@ -60,7 +60,7 @@ func (a *app) describeGate(ctx context.Context, cfg *config.Config, gate *config
 		return nil, err
 	}
 	description := report.Describe(gate, ruleset)
-	if gate.Spec.Evolution == rules.EvolutionMerge && description.Schema != nil {
+	if gate.Spec.Evolution == schemas.EvolutionMerge && description.Schema != nil {
 		if merged, err := resources.MergedColumns(ctx, cfg, gate, a.log); err != nil {
 			description.Schema.MergedUnknown = err.Error()
 		} else {

@@ -12,11 +12,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/inspect"
 	"github.com/assay/assay/internal/profile"
 	"github.com/assay/assay/internal/terminal"
 	"github.com/assay/assay/rules"
 	"github.com/assay/assay/schemas"
-	"github.com/assay/assay/stream"
 )
 
 // initTopicLimit is how much of a topic init reads unless told otherwise.
@@ -103,7 +103,7 @@ func (c *initCommand) profile(ctx context.Context) (*profile.Profile, error) {
 		return nil, usageErrorf("--registry: %w", err)
 	}
 	p := profile.New(resolver)
-	return p, stream.Sample(ctx, cfg, stream.Stretch{Topic: c.origin.Topic, Limit: cmp.Or(c.limit, initTopicLimit)}, func(r *rules.Record) error {
+	return p, inspect.Sample(ctx, cfg, inspect.Stretch{Topic: c.origin.Topic, Limit: cmp.Or(c.limit, initTopicLimit)}, func(r *rules.Record) error {
 		return p.Add(ctx, schemas.Message{Value: r.Value, Headers: r.Headers})
 	})
 }

@@ -6,12 +6,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/assay/assay/internal/present"
-	"github.com/assay/assay/stream"
+	"github.com/assay/assay/internal/reset"
+	"github.com/assay/assay/internal/site"
 )
 
 func newOffsetsCommand(app *app) *cobra.Command {
-	var o stream.ResetOptions
-	reset := &cobra.Command{
+	var o reset.Options
+	move := &cobra.Command{
 		Use:   "reset --to WHERE",
 		Short: "Move the gate's position in bronze",
 		Long: `Shows what a move would read again or skip, and makes it with --execute. Running
@@ -28,20 +29,20 @@ and group accepts where someone moved the consumer group's offsets.`,
 			if o.To == "" {
 				return usageErrorf("say where with --to: earliest, latest, checkpoint, group, an offset, a time or an age")
 			}
-			return app.onGate(cmd.Context(), func(ctx context.Context, name string, gate *stream.Gate) (printable, error) {
-				moves, err := gate.Reset(ctx, o)
-				return unlessFailed(present.Reset{Gate: name, Executed: o.Execute, Moves: moves}, err)
-			})
+			return app.onGate(cmd.Context(), connected(func(ctx context.Context, gate *site.Gate) (printable, error) {
+				moves, err := reset.Run(ctx, gate, o)
+				return unlessFailed(present.Reset{Gate: gate.Spec.Name, Executed: o.Execute, Moves: moves}, err)
+			}))
 		},
 	}
-	flags := reset.Flags()
+	flags := move.Flags()
 	flags.StringVar(&o.To, "to", "", "`where` to move")
 	flags.StringVar(&o.Topic, "topic", "", "move only in this bronze `topic`")
 	flags.Int32SliceVar(&o.Partitions, "partition", nil, "move only in the partition of this `number`; repeatable")
 	flags.BoolVar(&o.Execute, "execute", false, "make the move")
-	_ = reset.RegisterFlagCompletionFunc("to", oneOf("earliest", "latest", "checkpoint", "group")) // the flag exists
+	_ = move.RegisterFlagCompletionFunc("to", oneOf("earliest", "latest", "checkpoint", "group")) // the flag exists
 
 	cmd := &cobra.Command{Use: "offsets", Short: "Move the gate's position in bronze"}
-	cmd.AddCommand(reset)
+	cmd.AddCommand(move)
 	return cmd
 }

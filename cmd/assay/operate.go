@@ -8,14 +8,28 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/site"
 	"github.com/assay/assay/internal/terminal"
 	"github.com/assay/assay/internal/units"
+	"github.com/assay/assay/quarantine"
 	"github.com/assay/assay/stream"
 )
 
 // gateWork is a command's work on one gate. A result is printed even if there is
 // an error too, since it then counts what was committed before the error.
-type gateWork func(ctx context.Context, name string, gate *stream.Gate) (printable, error)
+type gateWork func(ctx context.Context, cfg *config.Config, target stream.Target) (printable, error)
+
+// connected is work that needs the gate opened for it.
+func connected(work func(context.Context, *site.Gate) (printable, error)) gateWork {
+	return func(ctx context.Context, cfg *config.Config, target stream.Target) (printable, error) {
+		gate, err := site.Open(ctx, cfg, target.Gate, target.Logger)
+		if err != nil {
+			return nil, err
+		}
+		defer gate.Close()
+		return work(ctx, gate)
+	}
+}
 
 // onGate runs work on the gate that --gate names, or the only one.
 func (a *app) onGate(ctx context.Context, work gateWork) error {
@@ -39,15 +53,13 @@ func (a *app) onEach(ctx context.Context, cfg *config.Config, gates []*config.Ga
 	var results []printable
 	var errs []error
 	for _, spec := range gates {
-		gate, err := stream.Open(ctx, cfg, spec.Name, a.log)
-		if err != nil {
-			errs = append(errs, err)
-			break
-		}
-		result, err := work(ctx, spec.Name, gate)
-		gate.Close()
+		result, err := work(ctx, cfg, stream.Target{Gate: spec.Name, Logger: a.log})
 		if errs = append(errs, err); result != nil {
 			results = append(results, result)
+		}
+		// The gates share their brokers.
+		if errors.Is(err, site.ErrUnreachable) {
+			break
 		}
 	}
 	return errors.Join(append(errs, a.print(results...))...)
@@ -63,7 +75,7 @@ func (a *app) progress(label string) (report func(done, total int64), stop func(
 	}, line.Stop
 }
 
-func addSelectionFlags(cmd *cobra.Command, s *stream.Selection) {
+func addSelectionFlags(cmd *cobra.Command, s *quarantine.Selection) {
 	flags := cmd.Flags()
 	flags.StringSliceVar(&s.Rules, "rule", nil, "entries that violate the rule of this `name`; repeatable")
 	flags.StringSliceVar(&s.Outcomes, "outcome", nil, "entries with a violation of this `kind`: fail, null or error; repeatable")

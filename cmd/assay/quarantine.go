@@ -10,8 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/assay/assay/internal/inspect"
 	"github.com/assay/assay/internal/present"
-	"github.com/assay/assay/stream"
+	"github.com/assay/assay/internal/site"
+	"github.com/assay/assay/quarantine"
 )
 
 const revealUsage = "show the columns listed under sensitive"
@@ -27,7 +29,7 @@ func newQuarantineCommand(app *app) *cobra.Command {
 }
 
 func newListCommand(app *app) *cobra.Command {
-	var s stream.Selection
+	var s quarantine.Selection
 	var reveal bool
 	cmd := &cobra.Command{
 		Use:   "list",
@@ -37,17 +39,17 @@ func newListCommand(app *app) *cobra.Command {
   assay quarantine list --where "currency IS NULL" --json`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return app.onGate(cmd.Context(), func(ctx context.Context, name string, gate *stream.Gate) (printable, error) {
+			return app.onGate(cmd.Context(), connected(func(ctx context.Context, gate *site.Gate) (printable, error) {
 				if app.json {
 					return nil, writeEntries(ctx, app.stdout, gate, s, reveal)
 				}
-				listing := &present.Listing{Gate: name}
-				err := gate.Entries(ctx, s, reveal, func(e *stream.Entry) error {
+				listing := &present.Listing{Gate: gate.Spec.Name}
+				err := inspect.Entries(ctx, gate, s, reveal, func(e *inspect.Entry) error {
 					listing.Add(e)
 					return nil
 				})
 				return unlessFailed(listing, err)
-			})
+			}))
 		},
 	}
 	addSelectionFlags(cmd, &s)
@@ -62,11 +64,11 @@ func unlessFailed(result printable, err error) (printable, error) {
 	return result, nil
 }
 
-func writeEntries(ctx context.Context, w io.Writer, gate *stream.Gate, s stream.Selection, reveal bool) error {
+func writeEntries(ctx context.Context, w io.Writer, gate *site.Gate, s quarantine.Selection, reveal bool) error {
 	out := bufio.NewWriter(w)
 	enc := json.NewEncoder(out)
 	enc.SetEscapeHTML(false)
-	return errors.Join(gate.Entries(ctx, s, reveal, func(e *stream.Entry) error { return enc.Encode(e) }), out.Flush())
+	return errors.Join(inspect.Entries(ctx, gate, s, reveal, func(e *inspect.Entry) error { return enc.Encode(e) }), out.Flush())
 }
 
 func newShowCommand(app *app) *cobra.Command {
@@ -81,10 +83,10 @@ func newShowCommand(app *app) *cobra.Command {
 			if (len(args) == 0) == (id == "") {
 				return usageErrorf("give one entry's id, such as orders.bronze/2/1041")
 			}
-			return app.onGate(cmd.Context(), func(ctx context.Context, _ string, gate *stream.Gate) (printable, error) {
-				story, err := gate.Story(ctx, append(args, id)[0], reveal)
+			return app.onGate(cmd.Context(), connected(func(ctx context.Context, gate *site.Gate) (printable, error) {
+				story, err := inspect.ReadStory(ctx, gate, append(args, id)[0], reveal)
 				return unlessFailed(present.Story{Story: story}, err)
-			})
+			}))
 		},
 	}
 	cmd.Flags().StringVar(&id, "id", "", "the entry's `id`, in place of the argument")
@@ -93,7 +95,7 @@ func newShowCommand(app *app) *cobra.Command {
 }
 
 func newExportCommand(app *app) *cobra.Command {
-	var s stream.Selection
+	var s quarantine.Selection
 	var path string
 	cmd := &cobra.Command{
 		Use:   "export",
@@ -104,7 +106,7 @@ func newExportCommand(app *app) *cobra.Command {
   assay replay --merge broken.jsonl`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return app.onGate(cmd.Context(), func(ctx context.Context, _ string, gate *stream.Gate) (printable, error) {
+			return app.onGate(cmd.Context(), connected(func(ctx context.Context, gate *site.Gate) (printable, error) {
 				if path == "" || path == "-" {
 					return nil, writeEntries(ctx, app.stdout, gate, s, true)
 				}
@@ -113,7 +115,7 @@ func newExportCommand(app *app) *cobra.Command {
 					return nil, err
 				}
 				return nil, errors.Join(writeEntries(ctx, file, gate, s, true), file.Close())
-			})
+			}))
 		},
 	}
 	addSelectionFlags(cmd, &s)
@@ -122,7 +124,7 @@ func newExportCommand(app *app) *cobra.Command {
 }
 
 func newDiscardCommand(app *app) *cobra.Command {
-	var o stream.DiscardOptions
+	var o site.DiscardOptions
 	cmd := &cobra.Command{
 		Use:     "discard",
 		Short:   "Close open entries without delivering them",
@@ -130,10 +132,10 @@ func newDiscardCommand(app *app) *cobra.Command {
 		Example: `  assay quarantine discard --where "amount < 0" --reason "refunds, sent here by mistake"`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return app.onGate(cmd.Context(), func(ctx context.Context, name string, gate *stream.Gate) (printable, error) {
+			return app.onGate(cmd.Context(), connected(func(ctx context.Context, gate *site.Gate) (printable, error) {
 				n, err := gate.Discard(ctx, o)
-				return ifAnyDone(present.Discarded{Gate: name, Discarded: n}, n, err)
-			})
+				return ifAnyDone(present.Discarded{Gate: gate.Spec.Name, Discarded: n}, n, err)
+			}))
 		},
 	}
 	addSelectionFlags(cmd, &o.Selection)
@@ -159,10 +161,10 @@ before them. It is safe to kill, and to run while the gate does.`,
 		Example: "  assay quarantine purge",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return app.onGate(cmd.Context(), func(ctx context.Context, name string, gate *stream.Gate) (printable, error) {
+			return app.onGate(cmd.Context(), connected(func(ctx context.Context, gate *site.Gate) (printable, error) {
 				kept, err := gate.Purge(ctx)
-				return unlessFailed(present.Purged{Gate: name, Kept: kept}, err)
-			})
+				return unlessFailed(present.Purged{Gate: gate.Spec.Name, Kept: kept}, err)
+			}))
 		},
 	}
 }

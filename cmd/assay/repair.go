@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/assay/assay/config"
 	"github.com/assay/assay/internal/present"
 	"github.com/assay/assay/stream"
 )
@@ -22,8 +23,9 @@ today's rules. Running instances stand by meanwhile, and then resume.`,
   assay repair --violations --dry-run`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return app.onGate(cmd.Context(), func(ctx context.Context, _ string, gate *stream.Gate) (printable, error) {
-				result, err := gate.Repair(ctx, o)
+			return app.onGate(cmd.Context(), func(ctx context.Context, cfg *config.Config, target stream.Target) (printable, error) {
+				o.Target = target
+				result, err := stream.Repair(ctx, cfg, o)
 				if result == nil {
 					return nil, err
 				}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/assay/assay/config"
 	"github.com/assay/assay/internal/present"
 	"github.com/assay/assay/stream"
 )
@@ -22,11 +23,12 @@ run while the gate does.`,
   assay replay --merge prices.csv --on order_id --reason "from finance"`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return app.onGate(cmd.Context(), func(ctx context.Context, _ string, gate *stream.Gate) (printable, error) {
+			return app.onGate(cmd.Context(), func(ctx context.Context, cfg *config.Config, target stream.Target) (printable, error) {
+				o.Target = target
 				var stop func()
 				o.Progress, stop = app.progress("replaying")
 				defer stop()
-				result, err := gate.Replay(ctx, o)
+				result, err := stream.Replay(ctx, cfg, o)
 				if result == nil {
 					return nil, err
 				}

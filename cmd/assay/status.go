@@ -5,8 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/assay/assay/internal/inspect"
 	"github.com/assay/assay/internal/present"
-	"github.com/assay/assay/stream"
+	"github.com/assay/assay/internal/site"
 )
 
 func newStatusCommand(app *app) *cobra.Command {
@@ -18,10 +19,10 @@ func newStatusCommand(app *app) *cobra.Command {
   assay status --json | jq .lag`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return app.onGates(cmd.Context(), func(ctx context.Context, _ string, gate *stream.Gate) (printable, error) {
-				status, err := gate.Status(ctx)
+			return app.onGates(cmd.Context(), connected(func(ctx context.Context, gate *site.Gate) (printable, error) {
+				status, err := inspect.ReadStatus(ctx, gate)
 				return unlessFailed(present.Status{Status: status}, err)
-			})
+			}))
 		},
 	}
 }

@@ -191,7 +191,7 @@ func (j *Judge) batch() *sqlstore.Table { return TableOf(j.gate, j.declared) }
 // TableOf returns the columns of what a gate lets through, without rows.
 func TableOf(gate *config.Gate, ruleset *rules.Ruleset) *sqlstore.Table {
 	spec, columns := &gate.Spec, ruleset.Columns()
-	open := spec.Evolution != "" && spec.Evolution != rules.EvolutionNone || spec.OnSchemaViolation == rules.Warn
+	open := spec.Evolution != "" && spec.Evolution != schemas.EvolutionNone || spec.OnSchemaViolation == rules.Warn
 	return &sqlstore.Table{Columns: columns, Loose: columns == nil || open, Sensitive: spec.Sensitive}
 }
 

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/assay/assay/internal/inspect"
 	"github.com/assay/assay/internal/report"
 	"github.com/assay/assay/internal/terminal"
 	"github.com/assay/assay/rules"
-	"github.com/assay/assay/stream"
 )
 
 // maxMessage is how many columns of a message or a record a table shows.
@@ -22,7 +22,7 @@ type Options struct {
 	// Each, if set, is given every record of a check, or every changed one of a comparison.
 	Each func(*Line) error
 	// Seen, if set, is given every verdict of a check, and a way to get its record, masked.
-	Seen func(v *rules.Verdict, show func() *stream.Entry)
+	Seen func(v *rules.Verdict, show func() *inspect.Entry)
 }
 
 // Line is one line of `check --records`.
@@ -65,8 +65,8 @@ func Run(ctx context.Context, j *Judge, source Source, o Options) (*Result, erro
 			return err
 		}
 		if o.Seen != nil {
-			o.Seen(v, func() *stream.Entry {
-				e := stream.Show(ctx, j.gate, j.current, &in.Record, v)
+			o.Seen(v, func() *inspect.Entry {
+				e := inspect.Show(ctx, j.gate, j.current, &in.Record, v)
 				e.ID = in.Place()
 				return e
 			})

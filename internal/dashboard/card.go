@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/assay/assay/internal/inspect"
 	"github.com/assay/assay/quarantine"
 	"github.com/assay/assay/schemas"
-	"github.com/assay/assay/stream"
 )
 
 // What a card shows at most. `assay quarantine show` has the rest.
@@ -59,7 +59,7 @@ type cardMaker struct {
 	visible map[string]bool // the values shown
 }
 
-func newCard(e *stream.Entry, masked bool) *card {
+func newCard(e *inspect.Entry, masked bool) *card {
 	c := &card{ID: e.ID, At: e.QuarantinedAt, Ruleset: e.Ruleset, Violations: slices.Clone(e.Violations)}
 	slices.SortStableFunc(c.Violations, func(a, b quarantine.Violation) int { return weight(b.Action) - weight(a.Action) })
 	c.Violations = slices.Clone(c.Violations[:min(len(c.Violations), maxViolations)])
@@ -84,7 +84,7 @@ func weight(action string) int {
 	return slices.Index([]string{"warn", "quarantine", "drop", "fail"}, action)
 }
 
-func (m *cardMaker) value(e *stream.Entry) {
+func (m *cardMaker) value(e *inspect.Entry) {
 	var text string
 	switch {
 	case bytes.HasPrefix(e.Value, []byte("{")):
@@ -200,7 +200,7 @@ func withhold(v *quarantine.Violation, column schemas.Path, whole bool) {
 
 // meta adds the key and the headers. Either often repeats a column, so where some
 // columns are sensitive it is shown only if it repeats one that is not.
-func (m *cardMaker) meta(e *stream.Entry, masked bool) {
+func (m *cardMaker) meta(e *inspect.Entry, masked bool) {
 	add := func(name string, text *string, raw []byte) {
 		f := field{Name: plain(name, maxName), Value: "null", Kind: "null"}
 		switch {

@@ -7,12 +7,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/assay/assay/internal/inspect"
 	"github.com/assay/assay/quarantine"
-	"github.com/assay/assay/stream"
 )
 
-func entry(value, message string, columns ...string) *stream.Entry {
-	return &stream.Entry{Value: []byte(value), Violations: []quarantine.Violation{{Rule: "r", Action: "quarantine", Message: message, Columns: columns}}}
+func entry(value, message string, columns ...string) *inspect.Entry {
+	return &inspect.Entry{Value: []byte(value), Violations: []quarantine.Violation{{Rule: "r", Action: "quarantine", Message: message, Columns: columns}}}
 }
 
 // rows writes a card's fields, with a ! before each that is marked.
@@ -78,7 +78,7 @@ func TestAColumnMarkedSensitiveLaterIsNotQuoted(t *testing.T) {
 
 func TestAKeyOrHeaderThatMayBeSensitiveIsMasked(t *testing.T) {
 	e := entry(`{"id":7,"email":"***"}`, "")
-	e.Key, e.Headers = new("7"), []stream.Header{{Key: "to", Value: new("a@b.example")}}
+	e.Key, e.Headers = new("7"), []inspect.Header{{Key: "to", Value: new("a@b.example")}}
 	for masked, want := range map[bool]string{true: "key=7 header to=***", false: "key=7 header to=a@b.example"} {
 		if got := rows(newCard(e, masked).Meta); got != want {
 			t.Errorf("got %s, want %s", got, want)

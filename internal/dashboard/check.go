@@ -5,9 +5,9 @@ import (
 
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/internal/check"
+	"github.com/assay/assay/internal/inspect"
 	"github.com/assay/assay/internal/terminal"
 	"github.com/assay/assay/rules"
-	"github.com/assay/assay/stream"
 )
 
 // Check gathers the verdicts of a check for its report. A file has no time, so
@@ -32,7 +32,7 @@ func NewCheck(gate *config.Gate, ruleset *rules.Ruleset, input string) *Check {
 
 // Add counts a verdict. show returns the record, masked, and is called only for
 // one that would not reach silver.
-func (c *Check) Add(v *rules.Verdict, show func() *stream.Entry) {
+func (c *Check) Add(v *rules.Verdict, show func() *inspect.Entry) {
 	if c.read == c.width*maxBars {
 		joined := make([]rules.Report, maxBars/2, maxBars)
 		for i := range c.buckets {
@@ -51,7 +51,7 @@ func (c *Check) Add(v *rules.Verdict, show func() *stream.Entry) {
 
 // ReportChecks returns what some checks found, as [Report] does for gates.
 func ReportChecks(checks []*Check) ([]byte, error) {
-	site := &site{Now: time.Now()}
+	doc := &document{Now: time.Now()}
 	var views []*gateView
 	for _, c := range checks {
 		run := series{Step: terminal.Plural(c.width, "record")}
@@ -60,7 +60,7 @@ func ReportChecks(checks []*Check) ([]byte, error) {
 			name := "Records " + terminal.Count(first) + " to " + terminal.Count(first+counts.Read-1)
 			run.buckets = append(run.buckets, bucket{terminal.Count(first), name, counts})
 		}
-		v := c.view(site, run)
+		v := c.view(doc, run)
 		v.Checked, v.Period, v.State = plain(c.input, maxValue), "in this check", badge{toneGood, "All would reach silver"}
 		if rejected := c.shelf.all.count; rejected > 0 {
 			v.State = badge{toneWarn, terminal.Count(rejected) + " would not reach silver"}
@@ -72,5 +72,5 @@ func ReportChecks(checks []*Check) ([]byte, error) {
 		}
 		views = append(views, v)
 	}
-	return site.file(views)
+	return doc.file(views)
 }

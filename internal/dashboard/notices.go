@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/assay/assay/internal/alarm"
+	"github.com/assay/assay/internal/inspect"
 	"github.com/assay/assay/rules"
-	"github.com/assay/assay/stream"
 )
 
 // notice is something that the reader should know before reading any figure.
@@ -42,7 +42,7 @@ func stoppedBy(names []string, source string) string {
 	return who + " stopped the gate at " + source
 }
 
-func (v *gateView) addFailure(f *stream.Failure) {
+func (v *gateView) addFailure(f *inspect.Failure) {
 	v.notify(notice{
 		Tone: toneBad, Title: stoppedBy(f.Rules, f.Source),
 		Text:    "Nothing from that record on has been written. Mend the rule, or send this one record to the quarantine:",

@@ -4,15 +4,15 @@ import (
 	"slices"
 
 	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/inspect"
 	"github.com/assay/assay/internal/terminal"
 	"github.com/assay/assay/rules"
-	"github.com/assay/assay/stream"
 )
 
 // gateView is what the screens of one gate show. It shares nothing that changes
 // with the state that it was made from.
 type gateView struct {
-	Site *site
+	Doc  *document
 	Name string
 	Spec *config.Gate
 	// Checked names what a check read. It is empty for a gate on Kafka.
@@ -27,7 +27,7 @@ type gateView struct {
 	Routes []part
 	Chart  chart
 	Rules  []ruleView
-	Status *stream.Status
+	Status *inspect.Status
 	Lines  []line
 	// Earlier leads to the rest of the log, if some of it is unread.
 	Earlier string
@@ -54,9 +54,9 @@ type ruleView struct {
 	Builtin    bool // and so its only outcome is error
 }
 
-func (s *state) view(site *site, run series) *gateView {
+func (s *state) view(doc *document, run series) *gateView {
 	v := &gateView{
-		Site: site, Name: s.spec.Name, Spec: s.spec, Total: run.total(), Chart: newChart(run), Status: s.status,
+		Doc: doc, Name: s.spec.Name, Spec: s.spec, Total: run.total(), Chart: newChart(run), Status: s.status,
 		Lines: slices.Clone(s.journal.lines), Culprit: s.culprit, CulpritErr: s.culpritErr, shelf: s.shelf, configPath: s.configPath,
 	}
 	v.Routes = divide(0.5, routes(v.Total)...)
@@ -153,7 +153,7 @@ func (v *gateView) OldestOpen() string {
 	if v.shelf == nil || v.shelf.all.count == 0 {
 		return ""
 	}
-	return lasting(v.Site.Now.Sub(v.shelf.oldest))
+	return lasting(v.Doc.Now.Sub(v.shelf.oldest))
 }
 
 // Violated counts the rules that some record violated.

@@ -12,12 +12,12 @@ import (
 
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/internal/events"
-	"github.com/assay/assay/internal/kafka"
+	"github.com/assay/assay/internal/inspect"
 	"github.com/assay/assay/internal/layout"
+	"github.com/assay/assay/internal/site"
 	"github.com/assay/assay/offsets"
 	"github.com/assay/assay/quarantine"
 	"github.com/assay/assay/rules"
-	"github.com/assay/assay/stream"
 )
 
 const (
@@ -36,7 +36,7 @@ type reader struct {
 	log   *slog.Logger
 
 	connecting sync.Mutex
-	gate       *stream.Gate
+	gate       *site.Gate
 	cluster    *offsets.Cluster
 
 	// These are readEvents' own. Each event is in exactly one of the spans that
@@ -46,7 +46,7 @@ type reader struct {
 	unread  []span // oldest first
 
 	// These are readQuarantine's own.
-	follower *stream.Follower
+	follower *inspect.Follower
 	filling  *shelf
 
 	mu sync.Mutex
@@ -95,19 +95,15 @@ func (r *reader) connect(ctx context.Context) error {
 	r.mu.Lock()
 	r.setRules(ruleset)
 	r.mu.Unlock()
-	gate, err := stream.Open(ctx, r.cfg, r.spec.Name, r.log)
+	gate, err := site.Open(ctx, r.cfg, r.spec.Name, r.log)
 	if err != nil {
 		return err
 	}
-	opts, err := kafka.Options(r.cfg.Kafka)
-	if err == nil {
-		r.cluster, err = offsets.NewCluster(opts, eventsMemory)
-	}
-	if err != nil {
+	if r.cluster, err = site.NewCluster(r.cfg, eventsMemory); err != nil {
 		gate.Close()
 		return err
 	}
-	r.gate, r.follower = gate, gate.Follow()
+	r.gate, r.follower = gate, inspect.Follow(gate)
 	return nil
 }
 
@@ -121,14 +117,14 @@ func (r *reader) close() {
 func (r *reader) readStatus(ctx context.Context) (bool, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, statusPatience, errors.New("the cluster has not answered for "+lasting(statusPatience)))
 	defer cancel()
-	status, err := r.gate.Glance(ctx)
+	status, err := inspect.Glance(ctx, r.gate)
 	if err != nil {
 		return false, err
 	}
 	culprit, culpritErr := r.culprit, "" // only this step writes it
 	if failure := status.LastFailure; failure != nil && (culprit == nil || culprit.ID != failure.Source) {
 		culprit = nil
-		if entry, err := r.gate.Peek(ctx, failure.Source); err != nil {
+		if entry, err := inspect.Peek(ctx, r.gate, failure.Source); err != nil {
 			culpritErr = err.Error()
 		} else {
 			blameAcrossRecords(entry, r.spec.Spec.Rules, failure.Rules)
@@ -143,7 +139,7 @@ func (r *reader) readStatus(ctx context.Context) (bool, error) {
 
 // blameAcrossRecords corrects the violations of a record that was judged on its
 // own. Only the failure knows what the rules across records found.
-func blameAcrossRecords(e *stream.Entry, all []rules.Rule, stopped []string) {
+func blameAcrossRecords(e *inspect.Entry, all []rules.Rule, stopped []string) {
 	for _, rule := range all {
 		v := quarantine.Violation{Rule: rule.Name, Outcome: "violated", Action: rules.Fail.String()}
 		switch {
@@ -176,7 +172,7 @@ func (r *reader) readQuarantine(ctx context.Context) (bool, error) {
 	restart := func() { r.filling = newShelf(len(r.spec.Spec.Sensitive) > 0, true) }
 	if !ran {
 		restart()
-	} else if err := r.follower.Next(ctx, restart, func(e *stream.Entry) { r.filling.add(e) }); err != nil {
+	} else if err := r.follower.Next(ctx, restart, func(e *inspect.Entry) { r.filling.add(e) }); err != nil {
 		return false, err
 	}
 	shown := r.filling.clone()

@@ -56,7 +56,7 @@ var templates = sync.OnceValue(func() *template.Template {
 })
 
 // render writes the document, or for a refresh only its screen.
-func (s *site) render(w io.Writer, refresh bool) error {
+func (s *document) render(w io.Writer, refresh bool) error {
 	if refresh {
 		return templates().ExecuteTemplate(w, "screen", s.Screens[0])
 	}

@@ -23,24 +23,24 @@ func Report(ctx context.Context, cfg *config.Config, gates []*config.Gate, since
 		}
 		readers = append(readers, r)
 	}
-	site := &site{Now: time.Now()}
+	doc := &document{Now: time.Now()}
 	var views []*gateView
 	for _, r := range readers {
-		from, to := site.Now.Add(-layout.EventsKept), r.history.last
+		from, to := doc.Now.Add(-layout.EventsKept), r.history.last
 		if since.After(from) {
 			from = since
 		}
 		if to.Before(from) {
-			to = site.Now
+			to = doc.Now
 		}
 		run := r.history.series(from, to)
-		v := r.view(site, run)
+		v := r.view(doc, run)
 		if v.Period = "since " + moment(from); v.Total.Read > 0 {
 			v.Period = "from " + run.first() + " to " + moment(to)
 		}
 		views = append(views, v)
 	}
-	return site.file(views)
+	return doc.file(views)
 }
 
 func (r *reader) readAll(ctx context.Context) error {
@@ -71,7 +71,7 @@ func (s series) first() string {
 	return ""
 }
 
-func (s *site) file(gates []*gateView) ([]byte, error) {
+func (s *document) file(gates []*gateView) ([]byte, error) {
 	if s.Several = len(gates) > 1; s.Several {
 		s.Screens = append(s.Screens, s.index(gates))
 	}

@@ -27,8 +27,8 @@ func (p place) anchor() string {
 	return "at-" + p.gate + "-" + p.view + "-" + hex.EncodeToString([]byte(p.rule))
 }
 
-// site is one document: the screen that a request asked for, or all of a report's.
-type site struct {
+// document is one HTML page: the screen that a request asked for, or all of a report's.
+type document struct {
 	Live    bool
 	Several bool // gates, and so a list of them
 	Now     time.Time
@@ -36,7 +36,7 @@ type site struct {
 }
 
 // href is relative, so that the page can be served under any path.
-func (s *site) href(p place) string {
+func (s *document) href(p place) string {
 	if !s.Live {
 		return "#" + p.anchor()
 	}
@@ -50,7 +50,7 @@ func (s *site) href(p place) string {
 }
 
 // Home leads to the first screen.
-func (s *site) Home() string { return s.href(place{}) }
+func (s *document) Home() string { return s.href(place{}) }
 
 type link struct {
 	Text, Href string
@@ -60,7 +60,7 @@ type link struct {
 
 // screen is what the reader sees at one time: the list of gates, or a view of one.
 type screen struct {
-	Site   *site
+	Doc    *document
 	Anchor string
 	Title  string
 	Gates  []*gateView
@@ -70,17 +70,17 @@ type screen struct {
 	Browse *browser
 }
 
-func (s *site) index(gates []*gateView) screen {
-	return screen{Site: s, Anchor: place{}.anchor(), Title: "Gates", Gates: gates}
+func (s *document) index(gates []*gateView) screen {
+	return screen{Doc: s, Anchor: place{}.anchor(), Title: "Gates", Gates: gates}
 }
 
 // Href leads to a view of the gate, and in the quarantine to a rule's entries.
 func (v *gateView) Href(view, rule string) string {
-	return v.Site.href(place{v.Name, view, v.window, rule})
+	return v.Doc.href(place{v.Name, view, v.window, rule})
 }
 
 func (v *gateView) screen(view, rule string) screen {
-	s := screen{Site: v.Site, Anchor: place{gate: v.Name, view: view, rule: rule}.anchor(), Title: v.Name, Gate: v, View: view}
+	s := screen{Doc: v.Doc, Anchor: place{gate: v.Name, view: view, rule: rule}.anchor(), Title: v.Name, Gate: v, View: view}
 	tab := func(text, to string, count int64) {
 		s.Tabs = append(s.Tabs, link{text, v.Href(to, ""), count, to == view})
 	}

@@ -131,19 +131,19 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	for _, watch := range shown {
 		watch.want(at.window)
 	}
-	site := &site{Live: true, Several: len(watches) > 1, Now: time.Now()}
+	doc := &document{Live: true, Several: len(watches) > 1, Now: time.Now()}
 	var gates []*gateView
 	for _, watch := range shown {
 		watch.await(ctx)
-		gates = append(gates, watch.view(site, at.window))
+		gates = append(gates, watch.view(doc, at.window))
 	}
 	if at.gate == "" {
-		site.Screens = []screen{site.index(gates)}
+		doc.Screens = []screen{doc.index(gates)}
 	} else {
-		site.Screens = []screen{gates[0].screen(at.view, at.rule)}
+		doc.Screens = []screen{gates[0].screen(at.view, at.rule)}
 	}
 	var page bytes.Buffer
-	if err := site.render(&page, r.Header.Get("Assay-Refresh") != ""); err != nil {
+	if err := doc.render(&page, r.Header.Get("Assay-Refresh") != ""); err != nil {
 		s.o.Log.Error("the page could not be drawn", "cause", err)
 		http.Error(w, "The page could not be drawn; the log says why.", http.StatusInternalServerError)
 		return

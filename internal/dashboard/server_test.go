@@ -18,8 +18,10 @@ import (
 
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/internal/events"
+	"github.com/assay/assay/internal/inspect"
 	"github.com/assay/assay/internal/layout"
 	"github.com/assay/assay/internal/sandbox"
+	"github.com/assay/assay/quarantine"
 	"github.com/assay/assay/stream"
 )
 
@@ -155,10 +157,9 @@ func TestThePageFollowsAGate(t *testing.T) {
 
 	r.gate(`{"n":-2,"email":"a@b"}`)
 	r.shows(url+"?view=quarantine", "4 open entries", "positive 2")
-	gate, err := stream.Open(t.Context(), r.cfg, "", quiet)
-	r.must(err)
-	defer gate.Close()
-	_, err = gate.Replay(t.Context(), stream.ReplayOptions{Selection: stream.Selection{Rules: []string{"positive"}}, Fixes: stream.Fixes{Set: []string{"n=-n"}}})
+	_, err := stream.Replay(t.Context(), r.cfg, stream.ReplayOptions{
+		Target: stream.Target{Logger: quiet}, Selection: quarantine.Selection{Rules: []string{"positive"}}, Fixes: stream.Fixes{Set: []string{"n=-n"}},
+	})
 	r.must(err)
 	r.shows(url+"?view=quarantine", "2 open entries")
 
@@ -214,9 +215,9 @@ func TestThePageSaysWhatItCannotRead(t *testing.T) {
 func TestAnOldStatusIsNotPassedOffAsNew(t *testing.T) {
 	w := newWatch(&config.Config{}, &config.Gate{Name: "shop"}, quiet)
 	defer w.close()
-	w.status, w.statusAt = &stream.Status{Members: []stream.Member{{}}}, noon
+	w.status, w.statusAt = &inspect.Status{Members: []inspect.Member{{}}}, noon
 	for age, want := range map[time.Duration]string{time.Second: "Running", time.Hour: "Unknown"} {
-		if got := w.view(&site{Now: noon.Add(age)}, "").State.Text; got != want {
+		if got := w.view(&document{Now: noon.Add(age)}, "").State.Text; got != want {
 			t.Errorf("a status read %v ago shows as %s", age, got)
 		}
 	}

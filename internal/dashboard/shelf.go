@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/assay/assay/stream"
+	"github.com/assay/assay/internal/inspect"
 )
 
 const (
@@ -43,7 +43,7 @@ func newShelf(masked, newest bool) *shelf {
 	return &shelf{masked: masked, newest: newest, all: pile{keeps: true}, byRule: map[string]*pile{}}
 }
 
-func (s *shelf) add(e *stream.Entry) {
+func (s *shelf) add(e *inspect.Entry) {
 	if s.all.count == 0 || e.QuarantinedAt.Before(s.oldest) {
 		s.oldest = e.QuarantinedAt
 	}
@@ -63,7 +63,7 @@ func (s *shelf) add(e *stream.Entry) {
 	}
 }
 
-func sizeOf(e *stream.Entry) int {
+func sizeOf(e *inspect.Entry) int {
 	size := len(e.Value) + len(e.ValueBase64) + len(textOf(e.Key)) + len(e.KeyBase64)
 	for _, h := range e.Headers {
 		size += 64 + len(h.Key) + len(textOf(h.Value)) + len(h.ValueBase64)

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/inspect"
 	"github.com/assay/assay/internal/report"
 	"github.com/assay/assay/rules"
-	"github.com/assay/assay/stream"
 )
 
 // state is all that is known of one gate. Nothing in it is sensitive: records
@@ -27,7 +27,7 @@ type state struct {
 	// nobody was looking.
 	gap bool
 
-	status   *stream.Status // nil until read, and in the report of a check
+	status   *inspect.Status // nil until read, and in the report of a check
 	statusAt time.Time
 	// culprit is the record of the last failure, or culpritErr why it is not known.
 	culprit    *card

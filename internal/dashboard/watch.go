@@ -71,22 +71,22 @@ func (w *watch) await(ctx context.Context) {
 	}
 }
 
-func (w *watch) view(site *site, name string) *gateView {
+func (w *watch) view(doc *document, name string) *gateView {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	chosen := w.history.choose(name, site.Now)
-	from := site.Now.Add(-chosen.span)
-	to := site.Now
+	chosen := w.history.choose(name, doc.Now)
+	from := doc.Now.Add(-chosen.span)
+	to := doc.Now
 	if w.history.last.After(to) {
 		to = w.history.last
 	}
-	v := w.state.view(site, w.history.series(from, to))
+	v := w.state.view(doc, w.history.series(from, to))
 	v.window, v.Period = name, "in the last "+lasting(chosen.span)
 	for _, choice := range windows {
-		v.Windows = append(v.Windows, link{Text: choice.name, Href: site.href(place{gate: v.Name, window: choice.name}), Current: choice == chosen})
+		v.Windows = append(v.Windows, link{Text: choice.name, Href: doc.href(place{gate: v.Name, window: choice.name}), Current: choice == chosen})
 	}
-	if longest := windows[len(windows)-1]; w.loading(site.Now.Add(-longest.span)) && !w.loading(from) {
-		v.Earlier = site.href(place{gate: v.Name, view: viewEvents, window: longest.name})
+	if longest := windows[len(windows)-1]; w.loading(doc.Now.Add(-longest.span)) && !w.loading(from) {
+		v.Earlier = doc.href(place{gate: v.Name, view: viewEvents, window: longest.name})
 	}
 	if w.loading(from) && len(w.faults) == 0 {
 		v.Loading = "Reading the history, newest first."
@@ -94,7 +94,7 @@ func (w *watch) view(site *site, name string) *gateView {
 			v.Loading = "Still reading the history: the counts go back to " + moment(w.reached) + " so far."
 		}
 	}
-	if w.status != nil && site.Now.Sub(w.statusAt) > unwatchedAfter {
+	if w.status != nil && doc.Now.Sub(w.statusAt) > unwatchedAfter {
 		v.State, v.Loading = badge{toneWarn, "Unknown"}, "The status is that of "+moment(w.statusAt)+". Waiting for the cluster."
 	}
 	return v

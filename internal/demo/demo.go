@@ -12,9 +12,12 @@ import (
 	"path/filepath"
 
 	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/inspect"
 	"github.com/assay/assay/internal/present"
 	"github.com/assay/assay/internal/sandbox"
+	"github.com/assay/assay/internal/site"
 	"github.com/assay/assay/internal/terminal"
+	"github.com/assay/assay/quarantine"
 	"github.com/assay/assay/rules"
 	"github.com/assay/assay/stream"
 )
@@ -89,8 +92,8 @@ type Tour struct {
 	*rules.Report
 	Replay *stream.ReplayResult `json:"replay"`
 	again  *stream.ReplayResult
-	null   *stream.Entry
-	audit  *stream.Audit
+	null   *inspect.Entry
+	audit  *stream.AuditResult
 }
 
 // Tour gates the first orders, then mends some of those in the quarantine.
@@ -102,14 +105,14 @@ func (d *Demo) Tour(ctx context.Context) (*Tour, error) {
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return nil, err
 	}
-	gate, err := stream.Open(ctx, d.Config, "", d.log)
+	gate, err := site.Open(ctx, d.Config, "", d.log)
 	if err != nil {
 		return nil, err
 	}
 	defer gate.Close()
 	t := &Tour{Report: reports[0]}
-	nulls := stream.Selection{Rules: []string{nullRule}, Outcomes: []string{"null"}}
-	err = gate.Entries(ctx, nulls, false, func(e *stream.Entry) error {
+	nulls := quarantine.Selection{Rules: []string{nullRule}, Outcomes: []string{"null"}}
+	err = inspect.Entries(ctx, gate, nulls, false, func(e *inspect.Entry) error {
 		t.null = e
 		return io.EOF
 	})
@@ -117,13 +120,14 @@ func (d *Demo) Tour(ctx context.Context) (*Tour, error) {
 		return nil, err
 	}
 	mend := stream.ReplayOptions{Selection: nulls, Fixes: stream.Fixes{Set: []string{fix}}, Reason: "the old till sends euros without saying so"}
-	if t.Replay, err = gate.Replay(ctx, mend); err != nil {
+	mend.Logger = d.log
+	if t.Replay, err = stream.Replay(ctx, d.Config, mend); err != nil {
 		return nil, err
 	}
-	if t.again, err = gate.Replay(ctx, mend); err != nil {
+	if t.again, err = stream.Replay(ctx, d.Config, mend); err != nil {
 		return nil, err
 	}
-	t.audit, err = gate.Audit(ctx)
+	t.audit, err = stream.Audit(ctx, d.Config, mend.Target)
 	return t, err
 }
 
@@ -149,7 +153,7 @@ func (t *Tour) Write(w io.Writer) error {
 	}
 	command(fmt.Sprintf("assay replay --rule %s --outcome null --set %q", nullRule, fix), present.Replay{ReplayResult: t.Replay})
 	sayf("\nThe same replay, run again, delivered %s. The topics bear it out:", terminal.Count(t.again.Silver))
-	command("assay audit", present.Audit{Audit: t.audit})
+	command("assay audit", present.Audit{AuditResult: t.audit})
 	sayf("\nNext, on your own data: `assay init FILE`, then `assay check FILE`.")
 	return errors.Join(errs...)
 }

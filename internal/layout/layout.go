@@ -8,7 +8,7 @@ import (
 
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/offsets"
-	"github.com/assay/assay/rules"
+	"github.com/assay/assay/schemas"
 )
 
 // EventsKept is how long the events topic remembers.
@@ -94,7 +94,7 @@ func Needs(cfg *config.Config, gate *config.Gate, bronze []offsets.Topic) []Need
 		}},
 		{names.Resolutions, "resolutions", KeepsLatest, 1, map[string]string{"cleanup.policy": "compact"}, nil},
 	}
-	if gate.Spec.Evolution == rules.EvolutionMerge {
+	if gate.Spec.Evolution == schemas.EvolutionMerge {
 		needs = append(needs, Need{names.Columns, "merged columns", KeepsAll, 1, map[string]string{
 			"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1",
 		}, nil})

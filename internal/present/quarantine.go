@@ -13,9 +13,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/assay/assay/internal/inspect"
 	"github.com/assay/assay/internal/terminal"
 	"github.com/assay/assay/quarantine"
-	"github.com/assay/assay/stream"
 )
 
 // page collects a result, so that it is written, and can fail, only once.
@@ -56,7 +56,7 @@ type Listing struct {
 	Gate  string
 	total int64
 	rules map[string]*ruleSummary
-	first []*stream.Entry
+	first []*inspect.Entry
 }
 
 type ruleSummary struct {
@@ -66,7 +66,7 @@ type ruleSummary struct {
 }
 
 // Add counts an entry.
-func (l *Listing) Add(e *stream.Entry) {
+func (l *Listing) Add(e *inspect.Entry) {
 	if l.total++; l.total <= listed {
 		l.first = append(l.first, e)
 	}
@@ -129,7 +129,7 @@ func why(violations []quarantine.Violation) string {
 }
 
 // Story is one entry with its history.
-type Story struct{ *stream.Story }
+type Story struct{ *inspect.Story }
 
 func (s Story) Write(w io.Writer) error {
 	p := newPage(w)

@@ -6,7 +6,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/assay/assay/internal/inspect"
 	"github.com/assay/assay/internal/report"
+	"github.com/assay/assay/internal/reset"
 	"github.com/assay/assay/internal/terminal"
 	"github.com/assay/assay/rules"
 	"github.com/assay/assay/stream"
@@ -22,7 +24,7 @@ func place(topic string, partition int32) string { return fmt.Sprintf("%s/%d", t
 func offset(n int64) string { return strconv.FormatInt(n, 10) }
 
 // Status is where a gate stands.
-type Status struct{ *stream.Status }
+type Status struct{ *inspect.Status }
 
 func (s Status) Write(w io.Writer) error {
 	if err := report.Write(w, &s.Report); err != nil {
@@ -72,9 +74,9 @@ func (s Status) Write(w io.Writer) error {
 
 // Reset is a reset, or its preview.
 type Reset struct {
-	Gate     string        `json:"gate"`
-	Executed bool          `json:"executed"`
-	Moves    []stream.Move `json:"moves"`
+	Gate     string       `json:"gate"`
+	Executed bool         `json:"executed"`
+	Moves    []reset.Move `json:"moves"`
 }
 
 func (r Reset) Write(w io.Writer) error {
@@ -107,7 +109,7 @@ func (r Reset) Write(w io.Writer) error {
 }
 
 // Audit is the result of an audit.
-type Audit struct{ *stream.Audit }
+type Audit struct{ *stream.AuditResult }
 
 func (a Audit) Write(w io.Writer) error {
 	p := newPage(w)

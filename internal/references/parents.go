@@ -198,7 +198,7 @@ type decoder struct{ judges []*rules.Judge }
 
 // newDecoder returns a decoder that gives the columns their types, where they fit.
 func newDecoder(columns []schemas.Field, registry schemas.Resolver) (*decoder, error) {
-	specs := []rules.Spec{{Columns: columns, Evolution: rules.EvolutionIgnore}}
+	specs := []rules.Spec{{Columns: columns, Evolution: schemas.EvolutionIgnore}}
 	if registry != nil {
 		specs = append(specs, rules.Spec{Format: rules.FormatAvro})
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/internal/files"
 	"github.com/assay/assay/internal/kafka"
+	"github.com/assay/assay/internal/site"
 	"github.com/assay/assay/offsets"
 	"github.com/assay/assay/rules"
 	"github.com/assay/assay/schemas"
@@ -84,11 +85,7 @@ func connect(ctx context.Context, cfg *config.Config, topic string) (*offsets.Cl
 	if len(cfg.Kafka.Brokers) == 0 {
 		return nil, fmt.Errorf("the parents are in topic %s, and %s names no brokers", topic, cfg.Path)
 	}
-	opts, err := kafka.Options(cfg.Kafka)
-	if err != nil {
-		return nil, err
-	}
-	cluster, err := offsets.NewCluster(opts, cfg.Limits.Memory)
+	cluster, err := site.NewCluster(cfg, cfg.Limits.Memory)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/internal/kafka"
 	"github.com/assay/assay/internal/layout"
+	"github.com/assay/assay/internal/site"
 	"github.com/assay/assay/offsets"
 	"github.com/assay/assay/rules"
 	"github.com/assay/assay/schemas"
@@ -82,12 +83,8 @@ func (c *checker) add(level Level, format string, args ...any) {
 	}
 }
 
-func (c *checker) checkKafka(ctx context.Context) error {
-	opts, err := kafka.Options(c.cfg.Kafka)
-	if err != nil {
-		return err
-	}
-	if c.cluster, err = offsets.NewCluster(opts, c.cfg.Limits.Memory); err != nil {
+func (c *checker) checkKafka(ctx context.Context) (err error) {
+	if c.cluster, err = site.NewCluster(c.cfg, c.cfg.Limits.Memory); err != nil {
 		return err
 	}
 	defer c.cluster.Close()

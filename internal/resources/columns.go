@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/site"
 	"github.com/assay/assay/schemas"
-	"github.com/assay/assay/stream"
 )
 
 // columnsTimeout keeps a command that is mostly offline from waiting for a cluster.
@@ -23,7 +23,7 @@ func MergedColumns(ctx context.Context, cfg *config.Config, gate *config.Gate, l
 	}
 	ctx, cancel := context.WithTimeout(ctx, columnsTimeout)
 	defer cancel()
-	open, err := stream.Open(ctx, cfg, gate.Name, log)
+	open, err := site.Open(ctx, cfg, gate.Name, log)
 	if err == nil {
 		defer open.Close()
 		columns, err = open.MergedColumns(ctx)

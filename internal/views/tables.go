@@ -12,12 +12,12 @@ import (
 	"github.com/assay/assay/internal/check"
 	"github.com/assay/assay/internal/layout"
 	"github.com/assay/assay/internal/scalar"
+	"github.com/assay/assay/internal/site"
 	"github.com/assay/assay/internal/sqlstore"
 	"github.com/assay/assay/internal/topiccache"
 	"github.com/assay/assay/quarantine"
 	"github.com/assay/assay/rules"
 	"github.com/assay/assay/schemas"
-	"github.com/assay/assay/stream"
 )
 
 // cursor is the record that a table's Scan has in hand.
@@ -100,10 +100,10 @@ func (at *cursor) silver(records *topiccache.Copy, visit func(schemas.Value) err
 // ruleset returns a gate's rules with the columns that it has merged.
 func (x *session) ruleset(ctx context.Context, gate *config.Gate) (*rules.Ruleset, error) {
 	ruleset, err := x.cfg.Ruleset(ctx, gate)
-	if err != nil || gate.Spec.Evolution != rules.EvolutionMerge {
+	if err != nil || gate.Spec.Evolution != schemas.EvolutionMerge {
 		return ruleset, err
 	}
-	g, err := stream.Open(ctx, x.cfg, gate.Name, x.log)
+	g, err := site.Open(ctx, x.cfg, gate.Name, x.log)
 	if err != nil {
 		return nil, err
 	}

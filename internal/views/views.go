@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -15,11 +14,12 @@ import (
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/internal/check"
 	"github.com/assay/assay/internal/kafka"
+	"github.com/assay/assay/internal/site"
 	"github.com/assay/assay/internal/sqlstore"
 	"github.com/assay/assay/internal/suggest"
 	"github.com/assay/assay/internal/topiccache"
 	"github.com/assay/assay/offsets"
-	"github.com/assay/assay/rules"
+	"github.com/assay/assay/schemas"
 )
 
 const quarantineSuffix = "_quarantine"
@@ -52,14 +52,8 @@ func newStore(cfg *config.Config, log *slog.Logger) (*Store, error) {
 	if len(cfg.Kafka.Brokers) == 0 {
 		return nil, config.Errors{{File: cfg.Path, Message: "queries read Kafka, and the config names no brokers: add `kafka: {brokers: [host:port]}`"}}
 	}
-	opts, err := kafka.Options(cfg.Kafka)
-	if err != nil {
-		return nil, err
-	}
-	host, _ := os.Hostname()
-	s := &Store{cfg: cfg, log: log, instance: fmt.Sprintf("%s-%d", host, os.Getpid())}
-	s.cluster, err = offsets.NewCluster(opts, cfg.Limits.Memory)
-	return s, err
+	cluster, err := site.NewCluster(cfg, cfg.Limits.Memory)
+	return &Store{cfg: cfg, log: log, instance: site.ProcessName(), cluster: cluster}, err
 }
 
 // Close closes the store's connections.
@@ -214,7 +208,7 @@ func validateView(ctx context.Context, cfg *config.Config, view *config.View) er
 	tables := catalog(cfg, false, func(ctx context.Context, gate *config.Gate, quarantined bool) (*sqlstore.Table, error) {
 		t := &sqlstore.Table{Loose: true}
 		// Merging can add fields within a declared column, too.
-		if gate.Subject == "" && gate.Spec.Evolution != rules.EvolutionMerge {
+		if gate.Subject == "" && gate.Spec.Evolution != schemas.EvolutionMerge {
 			ruleset, err := cfg.Ruleset(ctx, gate)
 			if err != nil {
 				return nil, err

@@ -1,4 +1,4 @@
-package stream
+package site
 
 import (
 	"context"
@@ -13,73 +13,51 @@ import (
 	"github.com/assay/assay/rules"
 )
 
-// Selection chooses open quarantine entries. An entry must meet every field
-// that is set, and any one value of a list.
-type Selection struct {
-	// Rules and Outcomes must be met by the same violation.
-	Rules, Outcomes []string
-	IDs, Keys       []string
-	// Where is an SQL predicate on the record as it was quarantined.
-	Where string
-	// Since and Until bound when it was quarantined. Until is not included.
-	Since, Until time.Time
-	Limit        int64
-}
-
-func (s Selection) isEverything() bool {
+func isEverything(s quarantine.Selection) bool {
 	return len(s.Rules)+len(s.Outcomes)+len(s.IDs)+len(s.Keys) == 0 && s.Where == "" && s.Since.IsZero() && s.Until.IsZero() && s.Limit == 0
 }
 
-// selector is a Selection made ready to apply.
+// selector is a quarantine.Selection made ready to apply.
 type selector struct {
-	Selection
+	quarantine.Selection
 	ids   map[offsets.Source]bool
 	where *rules.Filter
 	now   time.Time
 	in    rules.Record
 }
 
-func (g *Gate) newPass(p *plan, s Selection) (*quarantine.Pass, error) {
+// NewPass returns a pass over the open entries that a selection chooses.
+func (g *Gate) NewPass(p Rules, s quarantine.Selection) (*quarantine.Pass, error) {
 	sel := &selector{Selection: s, ids: map[offsets.Source]bool{}, now: time.Now()}
 	for _, id := range s.IDs {
 		source, err := offsets.ParseSource(id)
 		if err != nil {
-			return nil, blame(ErrUsage, err)
+			return nil, Blame(ErrUsage, err)
 		}
 		sel.ids[source] = true
 	}
 	for _, outcome := range s.Outcomes {
 		if !slices.Contains([]string{"fail", "null", "error"}, outcome) {
-			return nil, blame(ErrUsage, fmt.Errorf("a violation's outcome is fail, null or error, not %q", outcome))
+			return nil, Blame(ErrUsage, fmt.Errorf("a violation's outcome is fail, null or error, not %q", outcome))
 		}
 	}
 	names := []string{"_decode", "_clean", "_schema", "_produce", "_tombstone"}
-	for _, rule := range p.ruleset.Rules() {
+	for _, rule := range p.Ruleset.Rules() {
 		names = append(names, rule.Name)
 	}
 	for _, name := range s.Rules {
 		if !slices.Contains(names, name) { // no error: entries outlive their rules
-			g.log.Warn(fmt.Sprintf("the config has no rule %q%s", name, suggest.Hint(name, names)))
+			g.Log.Warn(fmt.Sprintf("the config has no rule %q%s", name, suggest.Hint(name, names)))
 		}
 	}
 	if s.Limit < 0 {
-		return nil, blame(ErrUsage, errors.New("the limit must not be negative"))
+		return nil, Blame(ErrUsage, errors.New("the limit must not be negative"))
 	}
 	var err error
-	if sel.where, err = p.filter(s.Where); err != nil {
+	if sel.where, err = p.Filter(s.Where); err != nil {
 		return nil, err
 	}
-	return &quarantine.Pass{Store: g.store(), Filter: sel.matches, Limit: s.Limit, Ruleset: p.ruleset.Hash()}, nil
-}
-
-// filter compiles a --where. It returns nil for none.
-func (p *plan) filter(where string) (f *rules.Filter, err error) {
-	if where != "" {
-		if f, err = p.ruleset.NewFilter(where, rules.Options{Schemas: p.resolver}); err != nil {
-			err = blame(ErrUsage, fmt.Errorf("--where: %w", err))
-		}
-	}
-	return f, err
+	return &quarantine.Pass{Store: g.Store(), Filter: sel.matches, Limit: s.Limit, Ruleset: p.Ruleset.Hash()}, nil
 }
 
 func (s *selector) matches(_ context.Context, e *quarantine.Entry) (bool, error) {
@@ -100,19 +78,10 @@ func (s *selector) matches(_ context.Context, e *quarantine.Entry) (bool, error)
 	if s.where == nil {
 		return true, nil
 	}
-	fill(&s.in, e.Record, e.Source, e.Timestamp)
+	Fill(&s.in, e.Record, e.Source, e.Timestamp)
 	return s.where.Match(&s.in, s.now)
 }
 
 func (s *selector) matchesViolation(v quarantine.Violation) bool {
 	return (len(s.Rules) == 0 || slices.Contains(s.Rules, v.Rule)) && (len(s.Outcomes) == 0 || slices.Contains(s.Outcomes, v.Outcome))
-}
-
-// begin readies a command: the gate's topics, and today's rules.
-func (g *Gate) begin(ctx context.Context) (*plan, error) {
-	p, err := newPlan(ctx, g.cfg, g.spec, nil)
-	if err != nil {
-		return nil, err
-	}
-	return p, g.findTopics(ctx)
 }

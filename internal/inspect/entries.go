@@ -1,4 +1,4 @@
-package stream
+package inspect
 
 import (
 	"bytes"
@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/assay/assay/internal/site"
 
 	"github.com/assay/assay/quarantine"
 	"github.com/assay/assay/rules"
@@ -46,18 +48,20 @@ func textOrBytes(b []byte) (*string, []byte) {
 	return new(string(b)), nil
 }
 
-// viewer shows records. Unless told to reveal, it masks `sensitive:` columns.
-type viewer struct {
+// Viewer shows records. Unless told to reveal, it masks `sensitive:` columns.
+type Viewer struct {
 	judge *rules.Judge
 	mask  bool
 	in    rules.Record
 }
 
-func (p *plan) newViewer(reveal bool) *viewer {
-	return &viewer{judge: p.ruleset.NewJudge(rules.Options{Schemas: p.resolver}), mask: !reveal && len(p.spec.Spec.Sensitive) > 0}
+// NewViewer returns a viewer of a gate's records.
+func NewViewer(g *site.Gate, p site.Rules, reveal bool) *Viewer {
+	return &Viewer{judge: p.NewJudge(), mask: !reveal && len(g.Spec.Spec.Sensitive) > 0}
 }
 
-func (v *viewer) value(ctx context.Context, in *rules.Record) (json.RawMessage, []byte) {
+// Value returns a record's value as JSON, and as bytes too if it cannot be decoded.
+func (v *Viewer) Value(ctx context.Context, in *rules.Record) (json.RawMessage, []byte) {
 	if in.Value == nil {
 		return json.RawMessage("null"), nil
 	}
@@ -73,7 +77,7 @@ func (v *viewer) value(ctx context.Context, in *rules.Record) (json.RawMessage, 
 	return encoded, bytes.Clone(in.Value)
 }
 
-func (v *viewer) entry(ctx context.Context, e *quarantine.Entry, open bool) (*Entry, error) {
+func (v *Viewer) entry(ctx context.Context, e *quarantine.Entry, open bool) (*Entry, error) {
 	envelope, err := e.Envelope()
 	if err != nil {
 		return nil, err
@@ -82,15 +86,15 @@ func (v *viewer) entry(ctx context.Context, e *quarantine.Entry, open bool) (*En
 		ID: e.Source.String(), QuarantinedAt: e.Record.Timestamp.UTC(), Timestamp: envelope.Timestamp,
 		Ruleset: envelope.Ruleset, Open: open, Violations: envelope.Violations,
 	}
-	fill(&v.in, e.Record, e.Source, e.Timestamp)
+	site.Fill(&v.in, e.Record, e.Source, e.Timestamp)
 	v.contents(ctx, out)
 	return out, nil
 }
 
 // contents gives an entry the key, the value and the headers of the record in hand.
-func (v *viewer) contents(ctx context.Context, out *Entry) {
+func (v *Viewer) contents(ctx context.Context, out *Entry) {
 	out.Key, out.KeyBase64 = textOrBytes(v.in.Key)
-	out.Value, out.ValueBase64 = v.value(ctx, &v.in)
+	out.Value, out.ValueBase64 = v.Value(ctx, &v.in)
 	for _, h := range v.in.Headers {
 		text, raw := textOrBytes(h.Value)
 		out.Headers = append(out.Headers, Header{strings.Clone(h.Key), text, raw})
@@ -99,16 +103,16 @@ func (v *viewer) contents(ctx context.Context, out *Entry) {
 
 // Entries calls visit with each chosen open entry, in order within a partition.
 // Unless reveal is set, `sensitive:` columns are masked.
-func (g *Gate) Entries(ctx context.Context, s Selection, reveal bool, visit func(*Entry) error) error {
-	return g.entries(ctx, s, reveal, false, visit)
+func Entries(ctx context.Context, g *site.Gate, s quarantine.Selection, reveal bool, visit func(*Entry) error) error {
+	return entries(ctx, g, s, reveal, false, visit)
 }
 
-func (g *Gate) entries(ctx context.Context, s Selection, reveal, resolved bool, visit func(*Entry) error) error {
-	p, err := g.begin(ctx)
+func entries(ctx context.Context, g *site.Gate, s quarantine.Selection, reveal, resolved bool, visit func(*Entry) error) error {
+	p, err := g.Begin(ctx)
 	if err != nil {
 		return err
 	}
-	pass, err := g.newPass(p, s)
+	pass, err := g.NewPass(p, s)
 	if err != nil {
 		return err
 	}
@@ -116,7 +120,7 @@ func (g *Gate) entries(ctx context.Context, s Selection, reveal, resolved bool, 
 	if err := pass.Load(ctx); err != nil {
 		return err
 	}
-	viewer := p.newViewer(reveal)
+	viewer := NewViewer(g, p, reveal)
 	return pass.Each(ctx, func(e *quarantine.Entry) error {
 		entry, err := viewer.entry(ctx, e, pass.Open(e))
 		if err != nil {
@@ -141,10 +145,10 @@ type Step struct {
 	Reason  string    `json:"reason,omitempty"`
 }
 
-// Story returns an entry, open or not, with its history.
-func (g *Gate) Story(ctx context.Context, id string, reveal bool) (*Story, error) {
+// ReadStory returns an entry, open or not, with its history.
+func ReadStory(ctx context.Context, g *site.Gate, id string, reveal bool) (*Story, error) {
 	story := new(Story)
-	err := g.entries(ctx, Selection{IDs: []string{id}}, reveal, true, func(e *Entry) error {
+	err := entries(ctx, g, quarantine.Selection{IDs: []string{id}}, reveal, true, func(e *Entry) error {
 		if step := (Step{Time: e.QuarantinedAt, What: "quarantined", Ruleset: e.Ruleset}); !slices.Contains(story.History, step) {
 			story.History = append(story.History, step)
 		}
@@ -156,14 +160,14 @@ func (g *Gate) Story(ctx context.Context, id string, reveal bool) (*Story, error
 	if err != nil {
 		return nil, err
 	}
-	_, err = g.store().History(ctx, 0, func(r *quarantine.Resolution) error {
+	_, err = g.Store().History(ctx, 0, func(r *quarantine.Resolution) error {
 		if slices.Contains(r.IDs, id) {
 			story.History = append(story.History, Step{r.Time, string(r.Outcome), r.Ruleset, r.Reason})
 		}
 		return nil
 	})
 	if err == nil && len(story.History) == 0 {
-		err = fmt.Errorf("gate %s has no quarantine entry %s", g.spec.Name, id)
+		err = fmt.Errorf("gate %s has no quarantine entry %s", g.Spec.Name, id)
 	}
 	slices.SortStableFunc(story.History, func(a, b Step) int { return a.Time.Compare(b.Time) })
 	return story, err

@@ -1,10 +1,15 @@
-package stream
+// Package inspect reads a gate's topics for people: where it stands, what its
+// quarantine holds, and what is in bronze. It writes nothing.
+package inspect
 
 import (
 	"context"
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/assay/assay/internal/alarm"
+	"github.com/assay/assay/internal/site"
 
 	"github.com/assay/assay/internal/events"
 	"github.com/assay/assay/offsets"
@@ -26,7 +31,7 @@ type Status struct {
 	OldestOpen  time.Time `json:"oldest_open,omitzero"`
 	LastFailure *Failure  `json:"last_failure"`
 	// Alarms are those that are raised.
-	Alarms []Alarm `json:"alarms"`
+	Alarms []site.Alarm `json:"alarms"`
 	// Views has the last refresh of each view that belongs to the gate.
 	Views []ViewStatus `json:"views,omitempty"`
 }
@@ -69,44 +74,44 @@ type ViewStatus struct {
 	Failure string `json:"failure,omitempty"`
 }
 
-// Status reads where the gate stands.
-func (g *Gate) Status(ctx context.Context) (*Status, error) { return g.status(ctx, true) }
+// ReadStatus reads where the gate stands.
+func ReadStatus(ctx context.Context, g *site.Gate) (*Status, error) { return status(ctx, g, true) }
 
-// Glance is Status without Open and OldestOpen, which take a reading of the
+// Glance is ReadStatus without Open and OldestOpen, which take a reading of the
 // whole quarantine.
-func (g *Gate) Glance(ctx context.Context) (*Status, error) { return g.status(ctx, false) }
+func Glance(ctx context.Context, g *site.Gate) (*Status, error) { return status(ctx, g, false) }
 
-func (g *Gate) status(ctx context.Context, countOpen bool) (*Status, error) {
-	p, err := newPlan(ctx, g.cfg, g.spec, nil)
+func status(ctx context.Context, g *site.Gate, countOpen bool) (*Status, error) {
+	p, err := site.Compile(ctx, g.Config, g.Spec)
 	if err != nil {
 		return nil, err
 	}
-	ledger, err := g.ledger(ctx)
+	ledger, err := g.Ledger(ctx)
 	if err != nil {
 		return nil, err
 	}
-	last, err := offsets.Note[rulesetNote](ledger, rulesetKey, noteVersion)
+	last, err := offsets.Note[site.RulesetNote](ledger, site.RulesetKey, site.NoteVersion)
 	if err != nil {
 		return nil, err
 	}
-	s := &Status{Report: totalReport(p.ruleset.NewReport(g.spec.Name), ledger), Ruleset: last.Hash, Members: []Member{}}
+	s := &Status{Report: totalReport(p.Ruleset.NewReport(g.Spec.Name), ledger), Ruleset: last.Hash, Members: []Member{}}
 	if s.LastFailure, err = lastFailure(ledger); err != nil {
 		return nil, err
 	}
-	if s.Alarms, err = raisedAlarms(p, ledger); err != nil {
+	if s.Alarms, err = raisedAlarms(g, p, ledger); err != nil {
 		return nil, err
 	}
-	for _, view := range g.cfg.Views {
+	for _, view := range g.Config.Views {
 		if e, err := events.LastRefresh(ledger, view.Name); err != nil {
 			return nil, err
 		} else if e != nil && e.View != nil {
 			s.Views = append(s.Views, ViewStatus{view.Name, e.View.Gold, e.Time, e.View.Rows, e.View.Failure})
 		}
 	}
-	if err := g.positions(ctx, s, ledger); err != nil || len(ledger.Checkpoints) == 0 || !countOpen {
+	if err := positions(ctx, g, s, ledger); err != nil || len(ledger.Checkpoints) == 0 || !countOpen {
 		return s, err
 	}
-	pass := quarantine.Pass{Store: g.store()}
+	pass := quarantine.Pass{Store: g.Store()}
 	if err := pass.Load(ctx); err != nil {
 		return nil, err
 	}
@@ -136,7 +141,7 @@ func totalReport(report *rules.Report, ledger *offsets.Ledger) rules.Report {
 }
 
 func lastFailure(ledger *offsets.Ledger) (*Failure, error) {
-	event, err := offsets.Note[*events.Event](ledger, failureKey, noteVersion)
+	event, err := offsets.Note[*events.Event](ledger, site.FailureKey, site.NoteVersion)
 	if event == nil {
 		return nil, err
 	}
@@ -144,8 +149,8 @@ func lastFailure(ledger *offsets.Ledger) (*Failure, error) {
 	return &Failure{event.Time, event.Source, event.Names, ledger.Checkpoints[source.Partition].Next > source.Offset}, err
 }
 
-func (g *Gate) positions(ctx context.Context, s *Status, ledger *offsets.Ledger) error {
-	members, err := g.cluster.Members(ctx, g.names.Group)
+func positions(ctx context.Context, g *site.Gate, s *Status, ledger *offsets.Ledger) error {
+	members, err := g.Cluster.Members(ctx, g.Names.Group)
 	if err != nil {
 		return err
 	}
@@ -156,7 +161,7 @@ func (g *Gate) positions(ctx context.Context, s *Status, ledger *offsets.Ledger)
 			owners[p] = m.Name
 		}
 	}
-	spans, _, err := g.bronzeSpans(ctx)
+	spans, _, err := g.BronzeSpans(ctx)
 	if err != nil {
 		return err
 	}
@@ -169,4 +174,19 @@ func (g *Gate) positions(ctx context.Context, s *Status, ledger *offsets.Ledger)
 		s.Lag += max(0, end-next)
 	}
 	return nil
+}
+
+// raisedAlarms returns each of the plan's alarms that is raised, as it first was.
+func raisedAlarms(g *site.Gate, p site.Rules, ledger *offsets.Ledger) ([]site.Alarm, error) {
+	alarms := []site.Alarm{}
+	for _, w := range alarm.Windows(p.Ruleset, g.Spec.Alarm) {
+		raised, err := site.RaisedIn(ledger, w, slices.Collect(maps.Keys(ledger.Checkpoints)))
+		if err != nil {
+			return nil, err
+		}
+		if len(raised) > 0 {
+			alarms = append(alarms, slices.MinFunc(slices.Collect(maps.Values(raised)), func(a, b site.Alarm) int { return a.Since.Compare(b.Since) }))
+		}
+	}
+	return alarms, nil
 }

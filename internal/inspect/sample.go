@@ -1,10 +1,12 @@
-package stream
+package inspect
 
 import (
 	"context"
 	"fmt"
 	"io"
 	"time"
+
+	"github.com/assay/assay/internal/site"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -27,7 +29,7 @@ type Stretch struct {
 // that it sees at its start. It joins no group and writes nothing. A record is
 // good until visit returns.
 func Sample(ctx context.Context, cfg *config.Config, s Stretch, visit func(*rules.Record) error) error {
-	cluster, err := newCluster(cfg, cfg.Limits.Memory)
+	cluster, err := site.NewCluster(cfg, cfg.Limits.Memory)
 	if err != nil {
 		return err
 	}
@@ -55,7 +57,7 @@ func Sample(ctx context.Context, cfg *config.Config, s Stretch, visit func(*rule
 	var in rules.Record
 	var read int64
 	return cluster.ScanSpans(ctx, spans, func(record *kgo.Record) error {
-		fill(&in, record, sourceOf(record), record.Timestamp)
+		site.Fill(&in, record, site.SourceOf(record), record.Timestamp)
 		err := visit(&in)
 		if read++; err == nil && read == s.Limit {
 			return io.EOF

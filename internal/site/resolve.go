@@ -1,4 +1,4 @@
-package stream
+package site
 
 import (
 	"context"
@@ -10,28 +10,28 @@ import (
 	"github.com/assay/assay/quarantine"
 )
 
-// resolve runs work on a pass. All that resolves entries comes through here, and
+// Resolve runs work on a pass. All that resolves entries comes through here, and
 // so shares one transactional id: starting one fences any other.
-func (g *Gate) resolve(ctx context.Context, pass *quarantine.Pass, kind events.Type, hold bool, work func(context.Context, *offsets.Turn) error) error {
-	return g.command(ctx, "resolve", hold, func(ctx context.Context, turn *offsets.Turn, _ *offsets.Resumed) error {
+func (g *Gate) Resolve(ctx context.Context, pass *quarantine.Pass, kind events.Type, hold bool, work func(context.Context, *offsets.Turn) error) error {
+	return g.Command(ctx, "resolve", hold, func(ctx context.Context, turn *offsets.Turn, _ *offsets.Resumed) error {
 		if err := pass.Load(ctx); err != nil {
 			return err
 		}
 		if err := work(ctx, turn); err != nil || pass.Chosen() == 0 {
 			return err
 		}
-		event := g.event(kind, pass.Ruleset)
+		event := g.Event(kind, pass.Ruleset)
 		event.Outcomes = map[string]int64{}
 		for outcome, n := range pass.Counts {
 			event.Outcomes[string(outcome)] = n
 		}
-		return turn.Transact(ctx, func(t *offsets.Txn) error { return g.publish(t, event) })
+		return turn.Transact(ctx, func(t *offsets.Txn) error { return g.Publish(t, event) })
 	})
 }
 
 // DiscardOptions say what [Gate.Discard] closes.
 type DiscardOptions struct {
-	Selection
+	quarantine.Selection
 	// All must be set if Selection is empty.
 	All    bool
 	Reason string
@@ -40,19 +40,19 @@ type DiscardOptions struct {
 // Discard closes the chosen entries without delivering them, and returns how
 // many. They stay in the topic until a purge.
 func (g *Gate) Discard(ctx context.Context, o DiscardOptions) (int64, error) {
-	if o.isEverything() && !o.All {
-		return 0, blame(ErrUsage, errors.New("this would discard every open entry: choose some, as with --rule or --id, or give --all"))
+	if isEverything(o.Selection) && !o.All {
+		return 0, Blame(ErrUsage, errors.New("this would discard every open entry: choose some, as with --rule or --id, or give --all"))
 	}
-	p, err := g.begin(ctx)
+	p, err := g.Begin(ctx)
 	if err != nil {
 		return 0, err
 	}
-	pass, err := g.newPass(p, o.Selection)
+	pass, err := g.NewPass(p, o.Selection)
 	if err != nil {
 		return 0, err
 	}
 	pass.Reason = o.Reason
-	err = g.resolve(ctx, pass, events.Discard, false, func(ctx context.Context, turn *offsets.Turn) error {
+	err = g.Resolve(ctx, pass, events.Discard, false, func(ctx context.Context, turn *offsets.Turn) error {
 		return pass.Resolve(ctx, turn, func(context.Context, *offsets.Txn, *quarantine.Entry) (quarantine.Outcome, error) {
 			return quarantine.Discarded, nil
 		})
@@ -62,12 +62,12 @@ func (g *Gate) Discard(ctx context.Context, o DiscardOptions) (int64, error) {
 
 // Purge erases the resolved entries, and returns how many open ones it kept.
 func (g *Gate) Purge(ctx context.Context) (int64, error) {
-	p, err := g.begin(ctx)
+	p, err := g.Begin(ctx)
 	if err != nil {
 		return 0, err
 	}
-	pass := &quarantine.Pass{Store: g.store(), Ruleset: p.ruleset.Hash()}
-	err = g.resolve(ctx, pass, events.Purge, false, func(ctx context.Context, turn *offsets.Turn) error {
+	pass := &quarantine.Pass{Store: g.Store(), Ruleset: p.Ruleset.Hash()}
+	err = g.Resolve(ctx, pass, events.Purge, false, func(ctx context.Context, turn *offsets.Turn) error {
 		// An audit needs the resolutions for as long as it has the events.
 		return pass.Purge(ctx, turn, layout.EventsKept)
 	})

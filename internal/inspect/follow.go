@@ -1,9 +1,11 @@
-package stream
+package inspect
 
 import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/assay/assay/internal/site"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -16,13 +18,13 @@ import (
 // Follower keeps up with a gate's open quarantine entries, reading each only
 // once for as long as none is resolved. It is for one goroutine.
 type Follower struct {
-	gate   *Gate
+	gate   *site.Gate
 	pass   *quarantine.Pass // nil until a whole reading has succeeded
-	viewer *viewer
+	viewer *Viewer
 }
 
 // Follow returns a follower that has read nothing yet.
-func (g *Gate) Follow() *Follower { return &Follower{gate: g} }
+func Follow(g *site.Gate) *Follower { return &Follower{gate: g} }
 
 // Next calls visit with the open entries that are new since the last call, with
 // `sensitive:` columns masked. If what it gave earlier no longer holds, it calls
@@ -37,11 +39,11 @@ func (f *Follower) Next(ctx context.Context, restart func(), visit func(*Entry))
 		}
 	}
 	if f.pass = nil; pass == nil {
-		p, err := f.gate.begin(ctx)
+		p, err := f.gate.Begin(ctx)
 		if err != nil {
 			return err
 		}
-		pass, f.viewer = &quarantine.Pass{Store: f.gate.store()}, p.newViewer(false)
+		pass, f.viewer = &quarantine.Pass{Store: f.gate.Store()}, NewViewer(f.gate, p, false)
 		if err := pass.Load(ctx); err != nil {
 			return err
 		}
@@ -62,29 +64,29 @@ func (f *Follower) Next(ctx context.Context, restart func(), visit func(*Entry))
 
 // Peek returns the bronze record with an id, masked, as an entry whose
 // violations are those that today's rules find in it.
-func (g *Gate) Peek(ctx context.Context, id string) (*Entry, error) {
+func Peek(ctx context.Context, g *site.Gate, id string) (*Entry, error) {
 	source, err := offsets.ParseSource(id)
 	if err != nil {
-		return nil, blame(ErrUsage, err)
+		return nil, site.Blame(site.ErrUsage, err)
 	}
-	p, err := newPlan(ctx, g.cfg, g.spec, nil)
+	p, err := site.Compile(ctx, g.Config, g.Spec)
 	if err != nil {
 		return nil, err
 	}
-	held, err := g.cluster.Whole(ctx, source.Topic)
+	held, err := g.Cluster.Whole(ctx, source.Topic)
 	if err != nil {
 		return nil, err
 	}
 	span := held[source.Partition]
 	span.Next, span.End = max(span.Next, source.Offset), min(span.End, source.Offset+1)
 	var found *Entry
-	judge := p.ruleset.NewJudge(rules.Options{Schemas: p.resolver})
-	err = g.cluster.ScanSpans(ctx, map[offsets.Partition]offsets.Span{source.Partition: span}, func(r *kgo.Record) error {
+	judge := p.NewJudge()
+	err = g.Cluster.ScanSpans(ctx, map[offsets.Partition]offsets.Span{source.Partition: span}, func(r *kgo.Record) error {
 		var in rules.Record
-		fill(&in, r, source, r.Timestamp)
+		site.Fill(&in, r, source, r.Timestamp)
 		verdict, err := judge.Judge(ctx, &in, time.Now())
 		if err == nil {
-			found = Show(ctx, g.spec, judge, &in, verdict)
+			found = Show(ctx, g.Spec, judge, &in, verdict)
 		}
 		return err
 	})
@@ -97,13 +99,7 @@ func (g *Gate) Peek(ctx context.Context, id string) (*Entry, error) {
 // Show returns a record that a gate's judge has just judged, as an entry with
 // `sensitive:` columns masked.
 func Show(ctx context.Context, gate *config.Gate, judge *rules.Judge, r *rules.Record, v *rules.Verdict) *Entry {
-	source := offsets.Source{Partition: offsets.Partition{Topic: r.Topic, Number: r.Partition}, Offset: r.Offset}
-	e := &Entry{ID: source.String(), Timestamp: r.Timestamp.UnixMilli()}
-	for _, broken := range v.Violations() {
-		e.Violations = append(e.Violations, quarantine.Violation{
-			Rule: broken.Rule, Outcome: broken.Outcome.String(), Action: broken.Action.String(), Message: broken.Message, Columns: broken.Columns,
-		})
-	}
-	(&viewer{judge: judge, mask: len(gate.Spec.Sensitive) > 0, in: *r}).contents(ctx, e)
+	e := &Entry{ID: site.SourceIn(r).String(), Timestamp: r.Timestamp.UnixMilli(), Violations: site.ViolationsOf(v)}
+	(&Viewer{judge: judge, mask: len(gate.Spec.Sensitive) > 0, in: *r}).contents(ctx, e)
 	return e
 }
