@@ -12,7 +12,7 @@ import (
 // gets exactly the type's fields, in order. Since v may have been JSON text, a
 // DOUBLE is taken to stand for its shortest digits.
 func (t *Type) Coerce(v Value) (Value, error) {
-	e := enforcer{arena: new(arena), numerals: true}
+	e := enforcer{arena: new(arena), evolution: EvolutionNone, numerals: true}
 	if v = e.conform(t, v, true); e.arena.exhausted() {
 		return Value{}, errTooManyValues
 	}
