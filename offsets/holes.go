@@ -1,7 +1,9 @@
 package offsets
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -40,27 +42,10 @@ func (r *Reader) skipHoles(ctx context.Context) (moved bool, err error) {
 // firstFilled asks the leader for the batch at an offset. If that holds no
 // record or marker it returns the offset after it, and otherwise from itself.
 func (r *Reader) firstFilled(ctx context.Context, p Partition, from int64) (int64, error) {
-	metadata, err := r.cluster.admin.Metadata(ctx, p.Topic)
+	answer, err := r.cluster.fetchOnce(ctx, p, from, 4096, readCommitted)
 	if err != nil {
 		return from, err
 	}
-	topic := metadata.Topics[p.Topic]
-	if topic.Err != nil {
-		return from, topic.Err
-	}
-	part := kmsg.NewFetchRequestTopicPartition()
-	part.Partition, part.FetchOffset, part.PartitionMaxBytes = p.Number, from, 4096
-	req := kmsg.NewPtrFetchRequest()
-	req.IsolationLevel = 1
-	req.Topics = []kmsg.FetchRequestTopic{{Topic: p.Topic, TopicID: topic.ID, Partitions: []kmsg.FetchRequestTopicPartition{part}}}
-	resp, err := req.RequestWith(ctx, r.cluster.client.Broker(int(topic.Partitions[p.Number].Leader)))
-	if err != nil {
-		return from, err
-	}
-	if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
-		return from, kerr.ErrorForCode(resp.ErrorCode)
-	}
-	answer := &resp.Topics[0].Partitions[0]
 	if answer.ErrorCode == kerr.OffsetOutOfRange.Code && !r.strict {
 		starts, err := r.cluster.Starts(ctx, p.Topic)
 		return max(from, starts[p]), err
@@ -72,4 +57,35 @@ func (r *Reader) firstFilled(ctx context.Context, p Partition, from int64) (int6
 		return from, fetched.Err
 	}
 	return next, nil
+}
+
+// The isolation levels of a fetch.
+const (
+	readUncommitted int8 = iota
+	readCommitted
+)
+
+// fetchOnce asks a partition's leader for about size bytes, and does not wait for more.
+func (c *Cluster) fetchOnce(ctx context.Context, p Partition, from int64, size int32, isolation int8) (*kmsg.FetchResponseTopicPartition, error) {
+	metadata, err := c.admin.Metadata(ctx, p.Topic)
+	if err != nil {
+		return nil, err
+	}
+	topic := metadata.Topics[p.Topic]
+	if topic.Err != nil {
+		return nil, topic.Err
+	}
+	part := kmsg.NewFetchRequestTopicPartition()
+	part.Partition, part.FetchOffset, part.PartitionMaxBytes = p.Number, from, size
+	req := kmsg.NewPtrFetchRequest()
+	req.IsolationLevel = isolation
+	req.Topics = []kmsg.FetchRequestTopic{{Topic: p.Topic, TopicID: topic.ID, Partitions: []kmsg.FetchRequestTopicPartition{part}}}
+	resp, err := req.RequestWith(ctx, c.client.Broker(int(topic.Partitions[p.Number].Leader)))
+	if err != nil {
+		return nil, err
+	}
+	if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
+		return nil, cmp.Or(kerr.ErrorForCode(resp.ErrorCode), errors.New("the broker answered for no partition"))
+	}
+	return &resp.Topics[0].Partitions[0], nil
 }

@@ -3,13 +3,11 @@ package offsets
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"math"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -34,8 +32,10 @@ type Reader struct {
 	spans   map[Partition]*Span
 	aside   map[Partition]Span // as they were before only ended them
 	open    int                // spans not yet read to their end
-	queue   []chunk            // fetched and not yet handed out
-	behind  bool               // the last fetch left more on the broker
+	fetched []chunk            // with transactions whose outcome is not known yet
+	scout   scout
+	queue   []chunk // ready to be handed out
+	behind  bool    // the last fetch left more on the broker
 	fetches int64
 }
 
@@ -43,12 +43,14 @@ type chunk struct {
 	partition Partition
 	span      *Span
 	records   []*kgo.Record
+	watermark int64 // the partition's, when they were fetched
 }
 
 // Read starts to read. If strict, records that retention deleted ahead of the
 // reader are an error; otherwise it carries on from what is left.
 func (c *Cluster) Read(spans map[Partition]Span, strict bool) (*Reader, error) {
 	r := &Reader{cluster: c, strict: strict, spans: map[Partition]*Span{}, aside: map[Partition]Span{}}
+	r.scout = scout{cluster: c, ahead: map[Partition]map[int64]marker{}}
 	from := map[string]map[int32]kgo.Offset{}
 	for p, span := range spans {
 		r.spans[p] = &span
@@ -162,7 +164,7 @@ func (r *Reader) Fetches() int64 { return r.fetches }
 
 func after(record *kgo.Record) Position { return Position{record.Offset + 1, record.LeaderEpoch} }
 
-// peek returns the next fetched record, or nil, having passed any markers.
+// peek returns the next fetched record, or nil, having passed any that are not data.
 func (r *Reader) peek() *kgo.Record {
 	for len(r.queue) > 0 {
 		c := &r.queue[0]
@@ -172,10 +174,10 @@ func (r *Reader) peek() *kgo.Record {
 			r.queue = r.queue[1:]
 		case c.records[0].Offset >= c.span.End:
 			r.move(c.partition, c.span, At(c.span.End))
-		case c.records[0].Attrs.IsControl():
-			marker := c.records[0]
-			r.advance(after(marker))
-			marker.Recycle()
+		case c.records[0].Attrs.IsControl() || c.records[0].ProducerID == disowned:
+			passed := c.records[0]
+			r.advance(after(passed))
+			passed.Recycle()
 		default:
 			return c.records[0]
 		}
@@ -209,100 +211,4 @@ func (r *Reader) only(keep Partition) {
 			r.move(p, span, span.Position)
 		}
 	}
-}
-
-// wait returns once something is fetched or a position has moved, and returns
-// io.EOF once every span is read.
-func (r *Reader) wait(ctx context.Context) error {
-	var silence time.Duration
-	for pause := time.Second; ; pause = min(2*pause, 8*time.Second) {
-		switch {
-		case ctx.Err() != nil:
-			return context.Cause(ctx)
-		case r.open == 0:
-			return io.EOF
-		case len(r.queue) > 0:
-			return nil
-		}
-		if got, err := r.poll(ctx, pause); got || err != nil {
-			return err
-		}
-		silence += pause
-		moved, err := r.skipHoles(ctx)
-		if moved {
-			return nil
-		}
-		// A reader with an end has someone waiting for it.
-		if err != nil && silence > maxSilence && r.bounded() {
-			return err
-		}
-	}
-}
-
-const maxSilence = 10 * time.Second
-
-func (r *Reader) bounded() bool {
-	for _, span := range r.spans {
-		if span.End == Endless {
-			return false
-		}
-	}
-	return true
-}
-
-// poll waits a while for a fetch, and reports whether one came.
-func (r *Reader) poll(ctx context.Context, wait time.Duration) (bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, wait)
-	defer cancel()
-	fetches := r.client.PollFetches(ctx)
-	r.budget.renew(r.client)
-	got := false
-	r.behind = false
-	for _, fetch := range fetches {
-		for _, topic := range fetch.Topics {
-			for _, part := range topic.Partitions {
-				p := Partition{topic.Topic, part.Partition}
-				span := r.spans[p]
-				if span == nil {
-					if part.Err != nil && !errors.Is(part.Err, ctx.Err()) {
-						return false, fmt.Errorf("read from Kafka: %w", part.Err)
-					}
-					continue
-				}
-				if err := r.check(p, span, topicID(topic.TopicID), part); err != nil {
-					return false, err
-				}
-				got = true
-				if n := len(part.Records); n > 0 {
-					r.behind = r.behind || part.Records[n-1].Offset+1 < part.LastStableOffset
-					r.queue = append(r.queue, chunk{p, span, part.Records})
-					r.fetches++
-				}
-			}
-		}
-	}
-	return got, nil
-}
-
-func (r *Reader) check(p Partition, span *Span, id string, part kgo.FetchPartition) error {
-	if id != "" && span.TopicID != "" && id != span.TopicID {
-		return fmt.Errorf("topic %s was deleted and made again while it was being read", p.Topic)
-	}
-	if tooLarge, ok := errors.AsType[*kgo.ErrDecompressTooLarge](part.Err); ok {
-		return Permanent(fmt.Errorf("the batch at %s/%d is larger than limits.memory (%d bytes) once decompressed: raise the limit to read it",
-			p, tooLarge.Offset, r.cluster.memory))
-	}
-	if lost, ok := errors.AsType[*kgo.ErrDataLoss](part.Err); ok {
-		return Permanent(fmt.Errorf("%s was cut back to offset %d after it had been read up to %d, so the broker has lost records: choose where to go on with `assay offsets reset`",
-			p, lost.ResetTo, lost.ConsumedTo))
-	}
-	switch {
-	case errors.Is(part.Err, kerr.OffsetOutOfRange):
-		return fmt.Errorf("%s no longer holds offset %d: %w", p, span.Next, part.Err)
-	case part.Err != nil && !errors.Is(part.Err, errBudgetSpent):
-		return fmt.Errorf("read %s at offset %d: %w", p, span.Next, part.Err)
-	case len(part.Records) > 0 && part.Records[0].Offset < span.Next && span.Next < span.End:
-		return fmt.Errorf("%s went back from offset %d to %d while it was being read", p, span.Next, part.Records[0].Offset)
-	}
-	return nil
 }

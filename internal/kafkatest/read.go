@@ -14,6 +14,8 @@ import (
 func ReadCommitted(ctx context.Context, brokers []string, topic string, visit func(*kgo.Record)) error {
 	cl, err := kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.ConsumeTopics(topic),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		// As large as a broker allows, since where an answer is cut, it can omit an aborted transaction.
+		kgo.FetchMaxPartitionBytes(50<<20),
 		kgo.KeepControlRecords()) // a partition's last offset is usually a marker
 	if err != nil {
 		return err

@@ -1,0 +1,130 @@
+package offsets
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// wait returns once something is fetched or a position has moved, and returns
+// io.EOF once every span is read.
+func (r *Reader) wait(ctx context.Context) error {
+	var silence time.Duration
+	for pause := time.Second; ; pause = min(2*pause, 8*time.Second) {
+		switch {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case r.open == 0:
+			return io.EOF
+		case len(r.queue) > 0:
+			return nil
+		}
+		if got, err := r.poll(ctx, pause); got || err != nil {
+			return err
+		}
+		if len(r.fetched) > 0 {
+			continue // the scout is still on its way
+		}
+		silence += pause
+		moved, err := r.skipHoles(ctx)
+		if moved {
+			return nil
+		}
+		// A reader with an end has someone waiting for it.
+		if err != nil && silence > maxSilence && r.bounded() {
+			return err
+		}
+	}
+}
+
+const maxSilence = 10 * time.Second
+
+func (r *Reader) bounded() bool {
+	for _, span := range r.spans {
+		if span.End == Endless {
+			return false
+		}
+	}
+	return true
+}
+
+// poll waits a while for a fetch, and reports whether one came.
+func (r *Reader) poll(ctx context.Context, wait time.Duration) (bool, error) {
+	deadline := time.Now().Add(wait)
+	if len(r.fetched) == 0 {
+		if got, err := r.fetch(ctx, deadline); err != nil || len(r.fetched) == 0 {
+			return got, err
+		}
+	}
+	for len(r.fetched) > 0 {
+		if done, err := r.scout.settle(ctx, &r.fetched[0], deadline); err != nil {
+			return false, err
+		} else if !done {
+			break
+		}
+		r.queue = append(r.queue, r.fetched[0])
+		r.fetched[0], r.fetched = chunk{}, r.fetched[1:]
+		r.fetches++
+	}
+	return len(r.queue) > 0, nil
+}
+
+func (r *Reader) fetch(ctx context.Context, deadline time.Time) (bool, error) {
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	fetches := r.client.PollFetches(ctx)
+	r.budget.renew(r.client)
+	got := false
+	r.behind = false
+	for _, fetch := range fetches {
+		for _, topic := range fetch.Topics {
+			for _, part := range topic.Partitions {
+				p := Partition{topic.Topic, part.Partition}
+				span := r.spans[p]
+				if span == nil {
+					if part.Err != nil && !errors.Is(part.Err, ctx.Err()) {
+						return false, fmt.Errorf("read from Kafka: %w", part.Err)
+					}
+					continue
+				}
+				if err := r.check(p, span, topicID(topic.TopicID), part); err != nil {
+					return false, err
+				}
+				got = true
+				if n := len(part.Records); n > 0 {
+					r.behind = r.behind || part.Records[n-1].Offset+1 < part.LastStableOffset
+					r.fetched = append(r.fetched, chunk{p, span, part.Records, part.HighWatermark})
+				}
+			}
+		}
+	}
+	return got, nil
+}
+
+func (r *Reader) check(p Partition, span *Span, id string, part kgo.FetchPartition) error {
+	if id != "" && span.TopicID != "" && id != span.TopicID {
+		return fmt.Errorf("topic %s was deleted and made again while it was being read", p.Topic)
+	}
+	if tooLarge, ok := errors.AsType[*kgo.ErrDecompressTooLarge](part.Err); ok {
+		return Permanent(fmt.Errorf("the batch at %s/%d is larger than limits.memory (%d bytes) once decompressed: raise the limit to read it",
+			p, tooLarge.Offset, r.cluster.memory))
+	}
+	if lost, ok := errors.AsType[*kgo.ErrDataLoss](part.Err); ok {
+		return Permanent(fmt.Errorf("%s was cut back to offset %d after it had been read up to %d, so the broker has lost records: choose where to go on with `assay offsets reset`",
+			p, lost.ResetTo, lost.ConsumedTo))
+	}
+	switch {
+	case errors.Is(part.Err, kerr.OffsetOutOfRange):
+		return fmt.Errorf("%s no longer holds offset %d: %w", p, span.Next, part.Err)
+	case part.Err != nil && !errors.Is(part.Err, errBudgetSpent):
+		return fmt.Errorf("read %s at offset %d: %w", p, span.Next, part.Err)
+	case len(part.Records) > 0 && part.Records[0].Offset < span.Next && span.Next < span.End:
+		return fmt.Errorf("%s went back from offset %d to %d while it was being read", p, span.Next, part.Records[0].Offset)
+	}
+	return nil
+}
