@@ -22,10 +22,15 @@ type Txn struct {
 	onCommit  []func()
 	last      *kgo.Record // the latest given to Produce
 	bytes     int64
+	sent      int
 
-	pending sync.WaitGroup
-	mu      sync.Mutex
-	failure error
+	// The rest is written as the brokers answer, on another core and so in other cache lines.
+	_           [128]byte
+	mu          sync.Mutex
+	answered    int
+	awaited     int // what flush waits for answered to reach
+	allAnswered chan struct{}
+	failure     error
 	// witness is a record of this transaction. If the answer to the commit is
 	// lost, whether it can be read tells the outcome.
 	witness Source
@@ -51,7 +56,7 @@ func (t *Txn) Produce(r *kgo.Record) {
 	for _, h := range r.Headers {
 		t.bytes += int64(len(h.Key) + len(h.Value))
 	}
-	t.pending.Add(1)
+	t.sent++
 	t.client.Produce(t.ctx, r, t.promise)
 }
 
@@ -75,9 +80,11 @@ func Put[T any](t *Txn, topic, key string, value T) error {
 func (t *Txn) OnCommit(f func()) { t.onCommit = append(t.onCommit, f) }
 
 func (t *Txn) produced(r *kgo.Record, err error) {
-	defer t.pending.Done()
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.answered++; t.answered == t.awaited {
+		close(t.allAnswered)
+	}
 	switch {
 	case err == nil:
 		// A keyless record cannot be compacted away, so it makes the best witness.
@@ -102,7 +109,15 @@ func (t *Txn) flush() error {
 	if err := t.client.Flush(t.ctx); err != nil {
 		return fmt.Errorf("the brokers did not take a transaction's records in time: %w", err)
 	}
-	t.pending.Wait()
+	// Flush does not wait for a record that was refused before it was buffered.
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.answered < t.sent {
+		t.awaited, t.allAnswered = t.sent, make(chan struct{})
+		t.mu.Unlock()
+		<-t.allAnswered
+		t.mu.Lock()
+	}
 	return t.failure
 }
 

@@ -38,6 +38,9 @@ type rule struct {
 	// holds is the result of check that passes: false where it selects bad rows.
 	holds    bool
 	violated [OutcomeSkipped + 1]bool
+	// test is check, and outcomeOf gives the outcome for each of its results.
+	test      program.Predicate
+	outcomeOf [4]Outcome
 }
 
 // compiler gathers the problems of a Spec.
@@ -264,6 +267,10 @@ func (c *compiler) compileRule(at place, spec Rule) rule {
 	} else {
 		r.OnNull = choose(c, at, "on_null", r.OnNull, NullPass, NullViolate)
 	}
+	r.outcomeOf = [4]Outcome{program.True: OutcomePass, program.False: OutcomeFail, program.Unknown: OutcomeNull}
+	if !r.holds {
+		r.outcomeOf[program.True], r.outcomeOf[program.False] = OutcomeFail, OutcomePass
+	}
 	r.violated[OutcomeFail], r.violated[OutcomeError], r.violated[OutcomeNull] = true, true, r.OnNull == NullViolate
 
 	language := program.SQL
@@ -302,6 +309,9 @@ func (c *compiler) compileRule(at place, spec Rule) rule {
 		r.when = predicate("when", r.When, 0)
 	}
 	c.checkAlarm(at, r.Alarm)
+	if r.check != nil {
+		r.test = r.check.Predicate()
+	}
 	return r
 }
 

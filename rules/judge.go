@@ -229,7 +229,7 @@ func (j *Judge) judgeRow(ctx context.Context, r *Record) (err error) {
 // runRules runs the rules from the given one on, until one panics. It returns the
 // next to run. One deferred call thus guards them all.
 func (j *Judge) runRules(from int) (next int) {
-	rules := j.set.rules
+	rules, outcomes, env := j.set.rules, j.outcomes, &j.env
 	defer func() {
 		if cause := recover(); cause != nil {
 			j.outcomes[next], j.faults[next] = OutcomeError, fault{rules[next].check, panicError{cause}}
@@ -238,31 +238,32 @@ func (j *Judge) runRules(from int) (next int) {
 		}
 	}()
 	for next = from; next < len(rules); next++ {
-		r, outcome := &rules[next], OutcomeFail
-		if r.when != nil {
-			if applies, err := r.when.Eval(&j.env); err != nil {
-				j.outcomes[next], j.faults[next] = OutcomeError, fault{r.when, err}
-				continue
-			} else if applies.IsNull() || !applies.Bool() {
-				j.outcomes[next] = OutcomeSkipped
-				continue
-			}
-		}
-		if r.batch {
-			j.outcomes[next], j.faults[next] = j.answer(next).Outcome, fault{}
+		r := &rules[next]
+		if r.when != nil && !j.applies(next) {
 			continue
 		}
-		switch result, err := r.check.Eval(&j.env); {
-		case err != nil:
-			outcome, j.faults[next] = OutcomeError, fault{r.check, err}
-		case result.IsNull():
-			outcome = OutcomeNull
-		case result.Bool() == r.holds:
-			outcome = OutcomePass
+		if r.batch {
+			outcomes[next], j.faults[next] = j.answer(next).Outcome, fault{}
+			continue
 		}
-		j.outcomes[next] = outcome
+		if outcomes[next] = r.outcomeOf[r.test(env)&3]; env.Idle() {
+			continue
+		}
+		if err := env.Finish(); err != nil {
+			outcomes[next], j.faults[next] = OutcomeError, fault{r.check, err}
+		}
 	}
 	return next
+}
+
+// applies runs a rule's when. If it reports false, it has set the rule's outcome.
+func (j *Judge) applies(i int) bool {
+	when := j.set.rules[i].when
+	result, err := when.Eval(&j.env)
+	if j.outcomes[i] = OutcomeSkipped; err != nil {
+		j.outcomes[i], j.faults[i] = OutcomeError, fault{when, err}
+	}
+	return err == nil && !result.IsNull() && result.Bool()
 }
 
 // refuseAmbiguous makes an error of each rule that read a name which several

@@ -218,14 +218,13 @@ func TestMessagesAreBounded(t *testing.T) {
 
 func TestPanicInARuleIsItsError(t *testing.T) {
 	rs := compile(t, Spec{Rules: []Rule{{Name: "before", SQL: "a = 1"}, {Name: "broken", SQL: "a > 0"}, {Name: "after", SQL: "a = 2"}}})
-	sound := rs.rules[1].check
-	rs.rules[1].check = nil
+	rs.rules[1].test = nil
 	j := rs.NewJudge(Options{})
 	v := verdictOn(t, j, record(`{"a":1}`))
 	if !slices.Equal(v.Outcomes, []Outcome{OutcomePass, OutcomeError, OutcomeFail}) || v.Route != RouteQuarantine {
 		t.Fatalf("%v, %s", v.Outcomes, v.Route)
 	}
-	if j.faults[1].in = sound; !strings.HasPrefix(messages(v), "internal error") {
+	if !strings.HasPrefix(messages(v), "internal error") {
 		t.Error(messages(v))
 	}
 }

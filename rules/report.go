@@ -1,5 +1,7 @@
 package rules
 
+import "unsafe"
+
 // Report counts the verdicts of a gate. Read is the sum of the four routes.
 type Report struct {
 	Gate        string `json:"gate"`
@@ -45,8 +47,24 @@ func (r *Report) Count(v *Verdict) {
 	case RouteFail:
 		r.Failed++
 	}
-	for i, outcome := range v.Outcomes {
-		rule := &v.judge.set.rules[i]
+	if len(v.Outcomes) > 0 {
+		r.countRules(v.judge.set.rules, v.Outcomes)
+	}
+	for _, b := range v.builtins {
+		i := r.find(b.Rule, b.Action)
+		r.Rules[i].Error++
+	}
+}
+
+func (r *Report) countRules(rules []rule, outcomes []Outcome) {
+	// Most records pass every rule, in a report made for those rules. This loop
+	// makes no call, since it tells the names apart by their addresses.
+	counts, done := r.Rules[:min(len(r.Rules), len(outcomes))], 0
+	for ; done < len(counts) && outcomes[done] == OutcomePass && sameMemory(counts[done].Name, rules[done].Name); done++ {
+		counts[done].Pass++
+	}
+	for ; done < len(outcomes); done++ {
+		i, rule, outcome := done, &rules[done], outcomes[done]
 		if i >= len(r.Rules) || r.Rules[i].Name != rule.Name {
 			i = r.find(rule.Name, rule.OnViolation)
 		}
@@ -63,10 +81,10 @@ func (r *Report) Count(v *Verdict) {
 			c.Skipped++
 		}
 	}
-	for _, b := range v.builtins {
-		i := r.find(b.Rule, b.Action)
-		r.Rules[i].Error++
-	}
+}
+
+func sameMemory(a, b string) bool {
+	return len(a) == len(b) && unsafe.StringData(a) == unsafe.StringData(b)
 }
 
 // find returns the index of a rule's counts, which it adds if need be.

@@ -9,6 +9,7 @@ import (
 	"github.com/assay/assay/offsets"
 	"github.com/assay/assay/quarantine"
 	"github.com/assay/assay/rules"
+	"github.com/assay/assay/schemas"
 )
 
 // Fill makes in a view of a record as it was in bronze: with its origin there,
@@ -20,10 +21,10 @@ func Fill(in *rules.Record, record *kgo.Record, source offsets.Source, timestamp
 			headers = append(headers, rules.Header(h))
 		}
 	}
-	*in = rules.Record{
-		Topic: source.Topic, Partition: source.Number, Offset: source.Offset, Timestamp: timestamp,
-		Key: record.Key, Value: record.Value, Headers: headers,
-	}
+	// Field by field, which is quicker than copying a whole Record.
+	in.Topic, in.Partition, in.Offset, in.Timestamp = source.Topic, source.Number, source.Offset, timestamp
+	in.Key, in.Value, in.Headers = record.Key, record.Value, headers
+	in.Patch, in.Answers = schemas.Value{}, nil
 }
 
 // SourceOf returns where a record was fetched from.

@@ -110,6 +110,36 @@ func (p *Program) Eval(env *Env) (schemas.Value, error) {
 	return env.ctx.Finish(v)
 }
 
+// Truth is what a predicate comes to.
+type Truth = truth
+
+// The truths, which index a table.
+const (
+	False   = no
+	True    = yes
+	Unknown = unknown
+)
+
+// Predicate is a Program from CompilePredicate, in the form that is quickest to call.
+type Predicate func(*Env) Truth
+
+// Predicate returns the program's test. After each call, ask the Env whether it is Idle.
+func (p *Program) Predicate() Predicate {
+	if p.test != nil {
+		return Predicate(p.test)
+	}
+	return func(e *Env) Truth { return truthIn(p.value(e)) }
+}
+
+// Idle reports that the last Predicate left nothing to Finish.
+func (e *Env) Idle() bool { return e.ctx.Idle() }
+
+// Finish ends the call of a Predicate, and returns its error, a *scalar.Error.
+func (e *Env) Finish() error {
+	_, err := e.ctx.Finish(schemas.Value{})
+	return err
+}
+
 // Type returns the type of the result, or nil if that depends on the record.
 func (p *Program) Type() *schemas.Type {
 	if p.typ == scalar.NullType {
