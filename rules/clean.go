@@ -17,6 +17,16 @@ type step struct {
 	column schemas.Path
 	value  *loose
 	remove []schemas.Path
+	// word is a fix's whole value, if that is a name which no schema declares. It
+	// is most often text whose quotes a shell took, and must not pass for NULL.
+	word string
+}
+
+func (s *step) quotesHint() string {
+	if s.word == "" {
+		return ""
+	}
+	return fmt.Sprintf("; for text, write '%s', with double quotes around the whole in a shell", s.word)
 }
 
 // loose is a program over a record that no schema has been enforced on: it can
@@ -63,6 +73,10 @@ func (c *compiler) compileSteps(part string, specs []Step, later []step) []step 
 		}
 		places[i] = place{part, i, label + ": "}
 		steps[i] = c.compileStep(places[i], spec)
+		word, value := strings.TrimSpace(spec.SQL), steps[i].value
+		if part == "fixes" && value != nil && slices.Contains(value.names[1:], word) && schemas.FindField(c.layout.Columns(), word) < 0 {
+			steps[i].word = word
+		}
 	}
 	steps = slices.Concat(steps, later)
 	if c.closed() {
@@ -135,7 +149,8 @@ func (c *compiler) checkColumns(at place, spec Step, steps []step, i int) {
 	key, _, source := spec.source()
 	for _, name := range s.value.names[1:] {
 		if !declared(name) && stray(name) && (s.column == nil || name != s.column[0]) {
-			c.report(at, key, max(strings.Index(source, name), 0), "the schema has no column %q, and no step removes it%s", name, suggest.Hint(name, c.columnNames()))
+			c.report(at, key, max(strings.Index(source, name), 0), "the schema has no column %q, and no step removes it%s", name,
+				suggest.Hint(name, c.columnNames())+s.quotesHint())
 		}
 	}
 }
@@ -179,6 +194,9 @@ func (j *Judge) clean(r *Record) error {
 			message, _ := j.describe(s.value.Program, err, j.set.mask.Hides(s.column))
 			return &stepError{s.label + message, []string{s.column.String()}}
 		}
+		if s.word != "" && v.IsNull() && !j.hasField(s.word) {
+			return &stepError{s.label + "the record has no field " + s.word + s.quotesHint(), []string{s.column.String()}}
+		}
 		if err := j.reader.Set(s.column, s.value.fold, v); isRecordError(err) {
 			return err
 		} else if err != nil {
@@ -186,6 +204,17 @@ func (j *Judge) clean(r *Record) error {
 		}
 	}
 	return nil
+}
+
+// hasField reports whether the open document has a field, even a null one.
+func (j *Judge) hasField(name string) bool {
+	fields, _ := j.reader.Fields() // a record that cannot be read is refused in any case
+	for pairs := fields.Members(); len(pairs) > 1; pairs = pairs[2:] {
+		if strings.EqualFold(pairs[0].Text(), name) {
+			return true
+		}
+	}
+	return false
 }
 
 // bind gives a loose program its slots, from the document that is open in from.

@@ -1,6 +1,9 @@
 package rules
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestCleanChangesOnlyWhatItCleans(t *testing.T) {
 	expect(t, judgeOf(t, Spec{
@@ -72,5 +75,24 @@ func TestPatchThenFixesThenClean(t *testing.T) {
 	expect(t, base.NewJudge(Options{}), example{record: `{"a":""}`, outcome: "silver", value: `{"a":"c"}`})
 	if _, problems := base.WithFixes([]Step{{Column: "prise", SQL: "1"}}); len(problems) != 1 || problems[0].Part != "fixes" {
 		t.Errorf("a misspelt fix gave %v", problems)
+	}
+}
+
+func TestUnquotedTextInAFixIsNotTakenForNull(t *testing.T) {
+	fix := []Step{{Column: "currency", SQL: "EUR"}}
+	fixed, problems := compile(t, Spec{}).WithFixes(fix)
+	if len(problems) > 0 {
+		t.Fatal(problems)
+	}
+	j := fixed.NewJudge(Options{})
+	if v := verdictOn(t, j, record(`{"currency":"?"}`)); v.Builtin() != "_clean" || !strings.Contains(messages(v), "write 'EUR'") {
+		t.Errorf("without the field: %s, %s", v.Route, messages(v))
+	}
+	if v := verdictOn(t, j, record(`{"currency":"?","eur":null}`)); string(v.Value) != `{"currency":null,"eur":null}` {
+		t.Errorf("with the field: %s, %s", v.Value, messages(v))
+	}
+	_, problems = compile(t, Spec{Columns: columnsOf(t, "currency:STRING")}).WithFixes(fix)
+	if len(problems) != 1 || !strings.Contains(problems[0].Message, "write 'EUR'") {
+		t.Errorf("under a schema: %v", problems)
 	}
 }

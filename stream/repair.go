@@ -136,7 +136,7 @@ func (g *gate) newRepair(ctx context.Context, o RepairOptions) (r *repair, err e
 		return nil, fmt.Errorf("topic %s does not exist", g.Spec.Silver)
 	} else if !silver.Compacted() {
 		return nil, fmt.Errorf("%s is not compacted, so a corrected record would stand beside the wrong one and not replace it\n"+
-			"instead, mend the rules or add a `clean:` step, point `silver:` at a new topic, and site.Fill it with `assay offsets reset --to earliest --execute`", silver.Name)
+			"instead, mend the rules or add a `clean:` step, point `silver:` at a new topic, and fill it with `assay offsets reset --to earliest --execute`", silver.Name)
 	}
 	if _, err := g.EnsureTopics(ctx); err != nil {
 		return nil, err

@@ -45,7 +45,7 @@ func (g *gate) verifyExisting(ctx context.Context, p *plan) error {
 	}
 	mend := "Mend them with `assay repair --where SQL --set column=SQL`, or move them to the quarantine with `assay repair --violations`."
 	if !compacted {
-		mend = "It is not compacted, so they cannot be mended in place: set `verify_existing: false`, or site.Fill a new silver topic with `assay offsets reset`."
+		mend = "It is not compacted, so they cannot be mended in place: set `verify_existing: false`, or fill a new silver topic with `assay offsets reset`."
 	}
 	return site.Blame(ErrData, fmt.Errorf("%s holds %s against the new rules, such as:\n  %s\n%s",
 		g.Spec.Silver, terminal.Plural(count, "row"), strings.Join(examples, "\n  "), mend))

@@ -29,8 +29,11 @@ next query fetches only what is new. The cache can be deleted at any time.`,
 		Example: `  assay query 'SELECT country, sum(amount) FROM orders GROUP BY 1 ORDER BY 2 DESC'
   assay query 'SELECT rules, count(*) FROM orders_quarantine GROUP BY rules'
   assay query --json - < report.sql`,
-		Args: cobra.ExactArgs(1),
+		Args: cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return usageErrorf("give one query, in quotes, or - to read it from stdin")
+			}
 			ctx, query, write := cmd.Context(), args[0], views.WriteTable
 			if app.json {
 				write = views.WriteJSON

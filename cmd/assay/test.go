@@ -24,8 +24,11 @@ the violations and the value in silver that it expects:
 The exit code is 3 if a test fails.`,
 		Example: `  assay test tests.yaml
   assay test -c examples/orders/assay.yaml examples/orders/tests.yaml`,
-		Args: cobra.MinimumNArgs(1),
+		Args: cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, paths []string) error {
+			if len(paths) == 0 {
+				return usageErrorf("give the files of tests to run, such as tests.yaml")
+			}
 			cfg, _, err := app.gates()
 			if err != nil {
 				return err

@@ -21,6 +21,10 @@ func (r Replay) Write(w io.Writer) error {
 		{"dropped", r.Dropped, terminal.Plain, false},
 		{"superseded", r.Superseded, terminal.Yellow, false},
 	})
+	if r.StillQuarantined > 0 && !r.DryRun {
+		p.blank()
+		p.linef("To see what the open entries still break, run the same command with --dry-run.")
+	}
 	if r.Superseded > 0 {
 		p.blank()
 		p.linef("Silver has, or may have had, something newer for the key of a superseded entry. It stays open:")

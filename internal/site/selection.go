@@ -17,7 +17,7 @@ func isEverything(s quarantine.Selection) bool {
 	return len(s.Rules)+len(s.Outcomes)+len(s.IDs)+len(s.Keys) == 0 && s.Where == "" && s.Since.IsZero() && s.Until.IsZero() && s.Limit == 0
 }
 
-// selector is a quarantine.Selection made ready to apply.
+// selector is a selection made ready to apply.
 type selector struct {
 	quarantine.Selection
 	ids   map[offsets.Source]bool
