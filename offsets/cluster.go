@@ -14,6 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/assay/assay/internal/nap"
 )
 
 // Cluster is a way to reach Kafka. It is safe for concurrent use.
@@ -99,7 +101,7 @@ func (c *Cluster) Topics(ctx context.Context, names ...string) (map[string]Topic
 func persist[T any](ctx context.Context, ask func() (T, error)) (T, error) {
 	for pause := 25 * time.Millisecond; ; pause *= 2 {
 		answer, err := ask()
-		if !kerr.IsRetriable(err) || pause > 4*time.Second || sleep(ctx, pause) != nil {
+		if !kerr.IsRetriable(err) || pause > 4*time.Second || nap.For(ctx, pause) != nil {
 			return answer, err
 		}
 	}
@@ -240,7 +242,7 @@ func (c *Cluster) settled(ctx context.Context, group string, partitions []Partit
 		if !errors.Is(err, kerr.UnstableOffsetCommit) {
 			return out, err
 		}
-		if err := sleep(ctx, 50*time.Millisecond); err != nil {
+		if err := nap.For(ctx, 50*time.Millisecond); err != nil {
 			return nil, err
 		}
 	}
@@ -274,13 +276,4 @@ func byTopic(partitions []Partition) map[string][]int32 {
 		out[p.Topic] = append(out[p.Topic], p.Number)
 	}
 	return out
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/assay/assay/internal/nap"
 )
 
 // Writer runs transactions, one at a time, through every kind of failure.
@@ -87,7 +89,7 @@ func (w *Writer) Serve(ctx context.Context, work func(context.Context, *Turn) er
 			return err
 		}
 		w.Log.Warn("trying again; nothing is lost", "cause", plainly(err))
-		if err := sleep(ctx, pause); err != nil {
+		if err := nap.For(ctx, pause); err != nil {
 			return err
 		}
 		pause = min(2*pause+100*time.Millisecond, 3*time.Second)
@@ -207,7 +209,7 @@ func (w *Writer) replaced(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	// The other process fences us first and joins a moment later.
-	_ = sleep(ctx, time.Second)
+	_ = nap.For(ctx, time.Second)
 	if _, err := w.member.await(ctx); errors.Is(err, kerr.FencedInstanceID) {
 		return true
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/assay/assay/internal/nap"
 	"github.com/assay/assay/internal/site"
 
 	"github.com/assay/assay/internal/claims"
@@ -141,7 +142,7 @@ func (b *batch) openAcross(ctx context.Context, turn *offsets.Turn) (a *across, 
 	}
 	if p.hold() != offsets.NoHold && len(turn.Partitions) < b.bronzePartitions() {
 		// The group shared them out before it heard of the claim, or of a new partition.
-		if err := sleep(ctx, 200*time.Millisecond); err != nil {
+		if err := nap.For(ctx, 200*time.Millisecond); err != nil {
 			return nil, err
 		}
 		return nil, errUnassigned

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/assay/assay/internal/nap"
 	"github.com/assay/assay/offsets"
 	"github.com/assay/assay/schemas"
 )
@@ -72,14 +73,5 @@ func (o *outage) wait(ctx context.Context, r *router, cause error) error {
 		return offsets.Permanent(cause)
 	}
 	r.gate.Log.Warn("paused until the schema registry answers", "cause", cause)
-	return sleep(ctx, min(waited+200*time.Millisecond, 5*time.Second))
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
+	return nap.For(ctx, min(waited+200*time.Millisecond, 5*time.Second))
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/assay/assay/internal/nap"
 	"github.com/assay/assay/offsets"
 	"github.com/assay/assay/quarantine"
 )
@@ -58,7 +59,7 @@ func (r *runner) gauge(ctx context.Context, what string, read func() error) {
 	case <-r.started:
 	}
 	failures := 0
-	for pause := time.Duration(0); sleep(ctx, pause) == nil; pause = watchEvery {
+	for pause := time.Duration(0); nap.For(ctx, pause) == nil; pause = watchEvery {
 		// One failure is usual while a new topic finds its leader.
 		if err := read(); err == nil || ctx.Err() != nil {
 			failures = 0

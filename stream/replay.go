@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/nap"
 	"github.com/assay/assay/internal/site"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -221,7 +222,7 @@ func (r *replay) pace(ctx context.Context) error {
 		if time.Since(r.now) > time.Second {
 			return errCut
 		}
-		if err := sleep(ctx, 10*time.Millisecond); err != nil {
+		if err := nap.For(ctx, 10*time.Millisecond); err != nil {
 			return err
 		}
 	}

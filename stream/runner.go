@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/assay/assay/internal/nap"
 	"github.com/assay/assay/internal/site"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -117,7 +118,7 @@ func (r *runner) persist(ctx context.Context, step func(context.Context) error) 
 			return err
 		}
 		r.Log.Warn("cannot start yet; trying again", "cause", err)
-		if err := sleep(ctx, pause); err != nil {
+		if err := nap.For(ctx, pause); err != nil {
 			return err
 		}
 	}
@@ -279,7 +280,7 @@ func (r *runner) awaitOthers(ctx context.Context) error {
 		if err != nil || lag(r.ends, committed) == 0 {
 			return err
 		}
-		if err := sleep(ctx, 200*time.Millisecond); err != nil {
+		if err := nap.For(ctx, 200*time.Millisecond); err != nil {
 			return err
 		}
 	}

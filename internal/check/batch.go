@@ -136,13 +136,21 @@ func (j *Judge) Foresee(ctx context.Context, records func(func(*rules.Record) er
 
 // CheckQueries finds the mistakes in the gate's queries that show without records.
 func (j *Judge) CheckQueries(ctx context.Context) error {
-	var mistakes config.Errors
+	var errs []error
 	for _, rule := range j.declared.Rules() {
-		if !rule.NeedsBatch() {
-			continue
+		if rule.NeedsBatch() {
+			_, err := sqlstore.Check(ctx, j.catalog(j.batch(), false), rule.UnexpectedRows, rule.Params)
+			errs = append(errs, blame(rule, err))
 		}
-		_, err := sqlstore.Check(ctx, j.catalog(j.batch(), false), rule.UnexpectedRows, rule.Params)
-		if found, ok := errors.AsType[config.Errors](blame(rule, err)); ok {
+	}
+	return AllMistakes(errs)
+}
+
+// AllMistakes joins mistakes in the config, unless there is an error of another kind.
+func AllMistakes(errs []error) error {
+	var mistakes config.Errors
+	for _, err := range errs {
+		if found, ok := errors.AsType[config.Errors](err); ok {
 			mistakes = append(mistakes, found...)
 		} else if err != nil {
 			return err

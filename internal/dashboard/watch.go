@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/nap"
 )
 
 const (
@@ -113,7 +114,7 @@ func (w *watch) run(fresh chan struct{}) {
 		first.Wait()
 		close(fresh)
 	})
-	for watched := true; watched && pause(ctx, readEvery); {
+	for watched := true; watched && nap.For(ctx, readEvery) == nil; {
 		w.mu.Lock()
 		watched = time.Since(w.asked) < unwatchedAfter
 		w.mu.Unlock()
@@ -144,17 +145,8 @@ func (w *watch) repeat(ctx context.Context, s step, tried func()) {
 		if !more || err != nil {
 			rest = max(rest, readEvery)
 		}
-		if !pause(ctx, rest) {
+		if nap.For(ctx, rest) != nil {
 			return
 		}
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

@@ -286,7 +286,7 @@ func appendInterval(dst []byte, v Value) []byte {
 	months, micros := magnitude(int64(v.Months())), magnitude(v.Int())
 	switch {
 	case months != 0 && micros != 0:
-		seconds := appendDecimal(nil, schemas.Decimal(v.Int(), 19, 6))
+		seconds := schemas.Decimal(v.Int(), 19, 6).AppendJSON(nil)
 		return fmt.Appendf(dst, "INTERVAL '%d months %s seconds'", v.Months(), seconds)
 	case months != 0:
 		return fmt.Appendf(dst, "INTERVAL '%s%d-%d' YEAR TO MONTH", sign, months/12, months%12)

@@ -226,7 +226,7 @@ func appendText(dst []byte, v Value) []byte {
 	case schemas.KindInt:
 		return strconv.AppendInt(dst, v.Int(), 10)
 	case schemas.KindDecimal:
-		return appendDecimal(dst, v)
+		return v.AppendJSON(dst)
 	case schemas.KindFloat:
 		return appendFloat(dst, v.Float(), v.Bits())
 	case schemas.KindString, schemas.KindBytes:

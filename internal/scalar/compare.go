@@ -144,7 +144,7 @@ func appendKey(dst []byte, v Value) []byte {
 		if kind == schemas.KindFloat || math.Abs(f) < 1<<53 && (kind == schemas.KindInt || isShort(v)) {
 			return binary.BigEndian.AppendUint64(append(dst, 'f'), math.Float64bits(f))
 		}
-		digits := string(appendDecimal(nil, asDecimal(v)))
+		digits := string(asDecimal(v).AppendJSON(nil))
 		if strings.Contains(digits, ".") {
 			digits = strings.TrimSuffix(strings.TrimRight(digits, "0"), ".")
 		}

@@ -246,7 +246,7 @@ func AsFloat(v Value) float64 {
 		if n, ok := v.Unscaled(); ok && magnitude(n) <= 1<<53 && v.Scale() < len(powers) {
 			return float64(n) / float64(powers[v.Scale()])
 		}
-		f, _ := strconv.ParseFloat(string(appendDecimal(nil, v)), 64) // 38 digits are in range
+		f, _ := strconv.ParseFloat(string(v.AppendJSON(nil)), 64) // 38 digits are in range
 		return f
 	}
 	return v.Float()
@@ -261,33 +261,6 @@ func signOf(v Value) int {
 		return compareOrdered(n, 0)
 	}
 	return v.BigUnscaled().Sign()
-}
-
-func appendDecimal(dst []byte, v Value) []byte {
-	var room [20]byte
-	var digits []byte
-	if n, ok := v.Unscaled(); ok {
-		digits = strconv.AppendUint(room[:0], magnitude(n), 10)
-	} else {
-		digits = []byte(strings.TrimPrefix(v.BigUnscaled().String(), "-"))
-	}
-	if signOf(v) < 0 {
-		dst = append(dst, '-')
-	}
-	whole := len(digits) - v.Scale()
-	if whole > 0 {
-		dst = append(dst, digits[:whole]...)
-	} else {
-		dst = append(dst, '0')
-	}
-	if v.Scale() > 0 {
-		dst = append(dst, '.')
-		for ; whole < 0; whole++ {
-			dst = append(dst, '0')
-		}
-		dst = append(dst, digits[whole:]...)
-	}
-	return dst
 }
 
 // numeral is a number in decimal notation: ±whole.fraction × 10^exponent.

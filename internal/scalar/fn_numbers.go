@@ -276,7 +276,7 @@ func formatNumber(_ *Context, a []Value) Value {
 	text := strconv.FormatFloat(a[0].Float(), 'f', places, 64)
 	if v := asDecimal(a[0]); v.Kind() == schemas.KindDecimal {
 		digits := bigQuotient(new(apd.BigInt).Mul(v.BigUnscaled(), bigPower(places)), bigPower(v.Scale()), halfEven)
-		text = string(appendDecimal(nil, schemas.BigDecimal(digits, 0, places)))
+		text = string(schemas.BigDecimal(digits, 0, places).AppendJSON(nil))
 	}
 	unsigned, _ := cutSign(text)
 	whole, _ := leadingDigits(unsigned)

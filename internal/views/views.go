@@ -4,7 +4,6 @@ package views
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -181,18 +180,7 @@ func Validate(ctx context.Context, cfg *config.Config) error {
 	for i := range cfg.Views {
 		errs = append(errs, validateView(ctx, cfg, &cfg.Views[i]))
 	}
-	var mistakes config.Errors
-	for _, err := range errs {
-		if found, ok := errors.AsType[config.Errors](err); ok {
-			mistakes = append(mistakes, found...)
-		} else if err != nil {
-			return err
-		}
-	}
-	if mistakes != nil {
-		return mistakes
-	}
-	return nil
+	return check.AllMistakes(errs)
 }
 
 func checkRules(ctx context.Context, cfg *config.Config, gate *config.Gate, tables sqlstore.Catalog) error {
