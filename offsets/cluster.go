@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -24,6 +25,8 @@ type Cluster struct {
 	memory int64
 	client *kgo.Client
 	admin  *kadm.Client
+	// building is held while a client is made: that writes to the list of codecs in opts.
+	building sync.Mutex
 }
 
 // NewCluster returns a cluster reached with opts. A reader and a writer of it
@@ -39,7 +42,15 @@ func NewCluster(opts []kgo.Opt, memory int64) (*Cluster, error) {
 }
 
 func (c *Cluster) newClient(more ...kgo.Opt) (*kgo.Client, error) {
+	c.building.Lock()
+	defer c.building.Unlock()
 	return kgo.NewClient(c.options(more)...)
+}
+
+func (c *Cluster) newSession(more ...kgo.Opt) (*kgo.GroupTransactSession, error) {
+	c.building.Lock()
+	defer c.building.Unlock()
+	return kgo.NewGroupTransactSession(c.options(more)...)
 }
 
 func (c *Cluster) options(more []kgo.Opt) []kgo.Opt {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -242,4 +243,23 @@ func TestConnectionThatIsClosedAtOnceIsTriedAgain(t *testing.T) {
 	if topics, err := f.Topics(t.Context(), "in"); err != nil || topics["in"].Partitions != 2 {
 		t.Errorf("got %v, %v", topics, err)
 	}
+}
+
+// The race detector judges this, beside the errors.
+func TestClientsCanBeMadeAtOnce(t *testing.T) {
+	f := newFixture(t, 1<<20)
+	cluster, err := NewCluster(append(f.opts, kgo.ProducerBatchCompression(kgo.Lz4Compression())), 1<<20)
+	f.must(err)
+	defer cluster.Close()
+	var all sync.WaitGroup
+	for range 8 {
+		all.Go(func() {
+			if client, err := cluster.newClient(); err != nil {
+				t.Error(err)
+			} else {
+				client.Close()
+			}
+		})
+	}
+	all.Wait()
 }

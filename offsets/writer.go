@@ -177,7 +177,7 @@ func (w *Writer) open() (err error) {
 		return err
 	}
 	w.member = &membership{log: w.Log, card: w.Group.Card, changed: make(chan struct{}, 1)}
-	w.session, err = kgo.NewGroupTransactSession(w.Cluster.options(append(opts, w.member.options(w.Group)...))...)
+	w.session, err = w.Cluster.newSession(append(opts, w.member.options(w.Group)...)...)
 	if err != nil {
 		return err
 	}

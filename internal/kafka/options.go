@@ -30,8 +30,8 @@ var codecs = map[string]kgo.CompressionCodec{
 }
 
 // Options returns what every client of the cluster has in common. Callers may
-// append to the slice, and may build many clients from it, which then share one
-// OAuth token. Certificate files are read by this call.
+// append to the slice, and may build many clients from it, one at a time, which
+// then share one OAuth token. Certificate files are read by this call.
 func Options(k config.Kafka) ([]kgo.Opt, error) {
 	if len(k.Brokers) == 0 {
 		return nil, errors.New("no brokers: this needs `kafka: {brokers: [...]}` in the config")
