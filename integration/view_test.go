@@ -89,7 +89,7 @@ func TestViewThatFailsLeavesGold(t *testing.T) {
 		s.assay("status").exits(0, "failed", c.says)
 		equalLists(t, "gold", s.valuesIn(s.name+".gold"), `{"who":"ann","total":1.00}`)
 	}
-	if events := strings.Join(s.valuesIn("assay."+s.name+".events"), "\n"); !strings.Contains(events, "positive broken") || strings.Contains(events, "-77") {
+	if events := strings.Join(s.valuesIn("assay."+s.name+".events"), "\n"); !strings.Contains(events, "positive broken") || strings.Contains(events, "77.00") {
 		t.Fatalf("the events should name the rule, and quote no row:\n%s", events)
 	}
 	s.assay("report", "-o", "page.html")
